@@ -1,0 +1,1 @@
+"""Remove speckle and blur from ultrasound and OCT scans."""

@@ -1,0 +1,1 @@
+"""Types, intensity scales and errors that every layer shares."""

@@ -1,0 +1,40 @@
+"""Writing that never leaves a partial file, and the settings files that users write."""
+
+import secrets
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from unspeckle.core.errors import FileError
+
+
+def refuse_existing(path: Path, *, overwrite: bool) -> None:
+    if not overwrite and path.exists():
+        raise FileError(f"{path} already exists; choose another name, or ask to overwrite it.")
+
+
+@contextmanager
+def atomic(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
+    """Yield a hidden path beside ``path``, which takes its name once the block succeeds."""
+    refuse_existing(path, overwrite=overwrite)
+    partial = path.parent / f".unspeckle-{secrets.token_hex(6)}.partial"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise FileError(f"{path} cannot be written: {error.strerror or error}.") from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise FileError(f"{path} cannot be read: {error.strerror}.") from error
+    except ValueError as error:
+        raise FileError(f"{path} is not valid UTF-8 TOML: {error}.") from error

@@ -1,0 +1,55 @@
+"""The record that carries pixels and what is known about them."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+Modality = Literal["us", "oct"]
+Task = Literal["despeckle", "deconvolve", "both"]
+Scale = Literal["display", "amplitude", "intensity", "rf", "iq"]
+
+MODALITIES: tuple[Modality, ...] = get_args(Modality)
+TASKS: tuple[Task, ...] = get_args(Task)
+SCALES: tuple[Scale, ...] = get_args(Scale)
+
+
+@dataclass(frozen=True)
+class Processing:
+    """What was done to a scan; written into its output file."""
+
+    method: str
+    task: Task
+    model_hash: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        model = {"model_sha256": self.model_hash} if self.model_hash else {}
+        facts = {"method": self.method, "task": self.task, **model, **self.settings}
+        return "unspeckle " + " ".join(f"{name}={value}" for name, value in facts.items())
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A recording, as read from a file.
+
+    Attributes
+    ----------
+    frames : (frames, depth, lateral) or (frames, depth, lateral, channels) array
+        Channels are grey and alpha, RGB or RGBA. Higher values are brighter.
+    spacing : (depth, lateral) pixel size in metres, if known.
+    modality : if the file says.
+    scale : what the values measure.
+    tissue : (depth, lateral) bool
+        Where the file says that tissue may be. Nothing outside it is restored.
+    source : the reader's own record of the file, which the same format's writer carries over.
+    processing : what was done to it since, oldest first.
+    """
+
+    frames: np.ndarray
+    spacing: tuple[float, float] | None = None
+    modality: Modality | None = None
+    scale: Scale = "display"
+    tissue: np.ndarray | None = field(default=None, repr=False)
+    source: Any = field(default=None, repr=False)
+    processing: tuple[Processing, ...] = ()
