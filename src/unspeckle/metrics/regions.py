@@ -1,0 +1,129 @@
+"""Where to measure, and the file that records it. Positions are pixels, counted from zero."""
+
+import json
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from unspeckle.core.errors import FileError, InputError
+from unspeckle.core.files import atomic, read_toml
+from unspeckle.core.options import choose, from_table
+from unspeckle.metrics.values import size
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Region:
+    """A box, or the ellipse that fits inside it."""
+
+    top: int
+    left: int
+    height: int
+    width: int
+    shape: Literal["box", "ellipse"] = "box"
+
+    def __post_init__(self) -> None:
+        choose("shape", self.shape, ("box", "ellipse"))
+        if min(self.height, self.width) < 1:
+            raise InputError(f"a region is {self.height} x {self.width}; make it at least 1 x 1.")
+
+    def mask(self, shape: tuple[int, ...]) -> np.ndarray:
+        """The region's pixels in a (depth, lateral) image."""
+        rows, columns = (self.top, self.top + self.height), (self.left, self.left + self.width)
+        _check_inside("region", (rows[0], rows[1] - 1), (columns[0], columns[1] - 1), shape)
+        y, x = ((2 * np.arange(n) + 1) / n - 1 for n in (self.height, self.width))
+        mask = np.zeros(shape, bool)
+        mask[slice(*rows), slice(*columns)] = self.shape == "box" or y[:, None] ** 2 + x**2 <= 1
+        return mask
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """The border between two layers: points from left to right, joined by straight lines."""
+
+    rows: tuple[int, ...]
+    columns: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        if len(self.rows) != len(self.columns) or len(self.rows) < 2:
+            raise InputError("a boundary needs as many rows as columns, and two or more of each.")
+        if (np.diff(self.columns) <= 0).any():
+            raise InputError("a boundary's columns must increase; list its points left to right.")
+
+    def mask(self, shape: tuple[int, ...], band: int) -> np.ndarray:
+        """The pixels of a (depth, lateral) image that are within ``band`` rows of the line."""
+        _check_inside("boundary", self.rows, self.columns, shape)
+        line = np.interp(np.arange(shape[1]), self.columns, self.rows, left=np.inf, right=np.inf)
+        return np.abs(np.arange(shape[0])[:, None] - np.round(line)) <= band
+
+
+@dataclass(frozen=True)
+class Point:
+    """Roughly where a point target is."""
+
+    row: int
+    column: int
+
+    def window(self, shape: tuple[int, ...], reach: int) -> tuple[slice, slice]:
+        """The part of a (depth, lateral) image within ``reach`` pixels of the point."""
+        _check_inside("point", (self.row,), (self.column,), shape)
+        rows, columns = (slice(max(n - reach, 0), n + reach + 1) for n in (self.row, self.column))
+        return rows, columns
+
+
+@dataclass(frozen=True)
+class Regions:
+    """Everything marked on one picture; ``origin`` says who or what marked it."""
+
+    signal: tuple[Region, ...] = ()
+    background: tuple[Region, ...] = ()
+    boundaries: tuple[Boundary, ...] = ()
+    points: tuple[Point, ...] = ()
+    origin: str = ""
+
+
+def read_regions(path: str | PathLike[str]) -> Regions:
+    """Read a regions file (TOML). Unknown keys and versions are errors."""
+    table = read_toml(Path(path))
+    version = table.pop("version", None)
+    if version is None:
+        raise FileError(f"{path} has no version; start a regions file with: version = {VERSION}")
+    if type(version) is not int or version != VERSION:
+        raise FileError(
+            f"{path} has version {version!r}, but this unspeckle reads regions files of version "
+            f"{VERSION}; upgrade unspeckle, or correct the file."
+        )
+    try:
+        return from_table(Regions, table)
+    except InputError as error:
+        raise FileError(f"{path}: {error}") from error
+
+
+def write_regions(regions: Regions, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+    """Write a file that ``read_regions`` reads back."""
+
+    def toml(value: object) -> str:  # JSON spells these strings, numbers and lists as TOML does
+        return json.dumps(value, ensure_ascii=False, default=int)
+
+    table = asdict(regions)
+    lines = [f"version = {VERSION}", f"origin = {toml(table.pop('origin'))}"]
+    for name, items in table.items():
+        for item in items:
+            lines += ["", f"[[{name}]]", *(f"{key} = {toml(value)}" for key, value in item.items())]
+    with atomic(Path(path), overwrite=overwrite) as partial:
+        partial.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _check_inside(
+    name: str, rows: tuple[int, ...], columns: tuple[int, ...], shape: tuple[int, ...]
+) -> None:
+    if min(*rows, *columns) < 0 or max(rows) >= shape[0] or max(columns) >= shape[1]:
+        down, across = (" to ".join(map(str, sorted({min(n), max(n)}))) for n in (rows, columns))
+        raise InputError(
+            f"the {name} at row {down}, column {across} reaches outside the {size(shape)} image; "
+            "move it inside (positions count from 0)."
+        )
