@@ -1,0 +1,1 @@
+"""Classical despeckling: functions on one (depth, lateral) frame on the display scale."""
