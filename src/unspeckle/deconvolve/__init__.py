@@ -1,0 +1,1 @@
+"""Blind deconvolution of beamformed RF and IQ echoes."""
