@@ -23,7 +23,7 @@ _ADMM_STEPS = 2
 # White noise gives a group singular values up to sqrt(pixels) + sqrt(members).
 _SINGULAR_THRESHOLD = 1.15 * (_PATCH + _GROUP**0.5)
 _SPARSE_WEIGHT = 0.8
-_REFLECTOR = (3.0, 3.5)  # heights over which a bright point goes from speckle to reflector
+_REFLECTOR = (3.5, 4.0)  # heights over which a bright point goes from speckle to reflector
 
 
 def nllr(
