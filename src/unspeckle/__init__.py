@@ -1,1 +1,26 @@
 """Remove speckle and blur from ultrasound and OCT scans."""
+
+from unspeckle.core.errors import (
+    FileError,
+    InputError,
+    MissingExtraError,
+    ModelError,
+    TrainingError,
+    UnspeckleError,
+)
+from unspeckle.core.scan import Scan
+from unspeckle.io import read, write
+from unspeckle.restore import restore
+
+__all__ = [
+    "FileError",
+    "InputError",
+    "MissingExtraError",
+    "ModelError",
+    "Scan",
+    "TrainingError",
+    "UnspeckleError",
+    "read",
+    "restore",
+    "write",
+]

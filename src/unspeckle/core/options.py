@@ -67,7 +67,9 @@ def checked(name: str, value: Any, hint: Any) -> Any:
     if origin is Literal:
         choose(name, value, arguments)
         return value
-    if origin is tuple and isinstance(value, list | tuple):  # only ``tuple[X, ...]``
+    if origin is tuple and isinstance(value, list | tuple):  # only of one type throughout
+        if arguments[-1] is not ... and len(value) != len(arguments):
+            raise InputError(f"{name} must be a list of {len(arguments)}, not {value!r}.")
         return tuple(checked(name, item, arguments[0]) for item in value)
     if isinstance(hint, type) and is_dataclass(hint) and isinstance(value, Mapping):
         return from_table(hint, value)

@@ -1,9 +1,12 @@
 """The record that carries pixels and what is known about them."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, get_args
 
 import numpy as np
+
+from unspeckle.core.errors import InputError
 
 Modality = Literal["us", "oct"]
 Task = Literal["despeckle", "deconvolve", "both"]
@@ -19,7 +22,7 @@ class Processing:
     """What was done to a scan; written into its output file."""
 
     method: str
-    task: Task
+    task: str
     model_hash: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
 
@@ -42,6 +45,7 @@ class Scan:
     scale : what the values measure.
     tissue : (depth, lateral) bool
         Where the file says that tissue may be. Nothing outside it is restored.
+    path : the file it was read from, which is never overwritten.
     source : the reader's own record of the file, which the same format's writer carries over.
     processing : what was done to it since, oldest first.
     """
@@ -51,5 +55,23 @@ class Scan:
     modality: Modality | None = None
     scale: Scale = "display"
     tissue: np.ndarray | None = field(default=None, repr=False)
+    path: Path | None = None
     source: Any = field(default=None, repr=False)
     processing: tuple[Processing, ...] = ()
+
+    @property
+    def history(self) -> str:
+        return "; ".join(map(str, self.processing))
+
+
+def as_frames(pixels: np.ndarray) -> np.ndarray:
+    """An array in the axes of ``Scan.frames``. A last axis of 3 or 4 is colour."""
+    if pixels.dtype.kind not in "uifc":
+        raise InputError(f"its values are {pixels.dtype}; give integers or floats.")
+    colour = pixels.ndim > 2 and pixels.shape[-1] in (3, 4)
+    if pixels.ndim - colour not in (2, 3) or pixels.size == 0:
+        raise InputError(
+            f"shape {pixels.shape} is not an image; give (depth, lateral) or "
+            "(frames, depth, lateral), with a last axis of 3 or 4 for colour."
+        )
+    return pixels[None] if pixels.ndim - colour == 2 else pixels

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
+from unspeckle.core.scales import as_bytes
 from unspeckle.simulate.scanner import Scanner
 from unspeckle.simulate.speckle import Echoes, speckle_quantiles
 
@@ -80,7 +81,7 @@ def burn_in(rng: np.random.Generator, pictures: np.ndarray) -> np.ndarray:
 
 def stored(picture: np.ndarray, jpeg_quality: int) -> np.ndarray:
     """``picture`` after a trip through an 8-bit file."""
-    pixels = np.round(picture * 255).astype(np.uint8)
+    pixels = as_bytes(picture)
     if jpeg_quality:
         file = io.BytesIO()
         Image.fromarray(pixels).save(file, "JPEG", quality=jpeg_quality)

@@ -1,14 +1,19 @@
 """The settings of a simulated scanner, and the spread of them that training sees."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 
+from unspeckle.core.options import Range
 from unspeckle.core.scan import Modality
 from unspeckle.simulate.draws import log_uniform, sometimes
 
 Averaging = Literal["log", "amplitude", "intensity"]
+Width = Annotated[float, Range(0.1, 30)]
+Blur = Annotated[float, Range(0, 10)]
+Zoom = Annotated[float, Range(0.5, 8)]
+Place = Annotated[float, Range(-3, 1)]
 
 
 @dataclass(frozen=True)
@@ -19,51 +24,51 @@ class Scanner:
     the level shown as black.
     """
 
-    psf: tuple[float, float] = (1.5, 2.0)
+    psf: tuple[Width, Width] = (1.5, 2.0)
     """Deviations of the point-spread function's amplitude at mid-depth."""
-    widening: float = 1.0
+    widening: Annotated[float, Range(0.25, 4)] = 1.0
     """Lateral width at the bottom over that at the top."""
-    tilt: float = 0.0
+    tilt: Annotated[float, Range(-1, 1)] = 0.0
     """Slope of the point-spread function, in rows per column."""
-    ringing: float = 0.0
+    ringing: Annotated[float, Range(0, 1)] = 0.0
     """From a Gaussian (0) to a sinc with its side lobes (1)."""
-    defocus: float = 0.0
+    defocus: Annotated[float, Range(-2, 2)] = 0.0
     """Lateral phase curvature, in radians at one deviation."""
-    looks: int = 1
+    looks: Annotated[int, Range(1, 32)] = 1
     """Independent speckle patterns that are compounded or averaged."""
-    steering: float = 0.0
+    steering: Annotated[float, Range(0, 1)] = 0.0
     """Largest extra tilt of a compounded look."""
     averaging: Averaging = "amplitude"
-    range_db: float = 60.0
-    noise_db: float = 0.0
-    noise_slope_db: float = 0.0
+    range_db: Annotated[float, Range(10, 120)] = 60.0
+    noise_db: Annotated[float, Range(-40, 100)] = 0.0
+    noise_slope_db: Annotated[float, Range(-20, 20)] = 0.0
     """Rise of the noise floor over 100 rows: time-gain compensation, or roll-off in OCT."""
-    brightest_db: float = 55.0
+    brightest_db: Annotated[float, Range(0, 140)] = 55.0
     """Level of the brightest diffuse tissue."""
-    gamma: float = 1.0
-    s_curve: float = 0.0
+    gamma: Annotated[float, Range(0.2, 5)] = 1.0
+    s_curve: Annotated[float, Range(0, 1)] = 0.0
     """From a straight grey map (0) to a smooth step (1)."""
-    linear_power: float = 0.0
+    linear_power: Annotated[float, Range(0, 2)] = 0.0
     """Above zero, the picture shows amplitude to this power instead of its logarithm."""
-    black: float = 0.0
-    white: float = 1.0
-    speckle_kept: float = 1.0
+    black: Annotated[float, Range(0, 1)] = 0.0
+    white: Annotated[float, Range(0, 1)] = 1.0
+    speckle_kept: Annotated[float, Range(0, 1)] = 1.0
     """Share of the speckle that outlasts long averaging or the scanner's own reduction."""
-    adaptive: float = 0.0
+    adaptive: Annotated[float, Range(0, 1)] = 0.0
     """Weight of the scanner's edge-aware smoothing."""
-    blur: tuple[float, float] = (0.0, 0.0)
-    sharpen: float = 0.0
-    zoom: tuple[float, float] = (1.0, 1.0)
+    blur: tuple[Blur, Blur] = (0.0, 0.0)
+    sharpen: Annotated[float, Range(0, 5)] = 0.0
+    zoom: tuple[Zoom, Zoom] = (1.0, 1.0)
     """Pixels per beam sample."""
     nearest: bool = False
     """Resample by repeating samples instead of interpolating."""
-    sector: float = 0.0
+    sector: Annotated[float, Range(0, 1.5)] = 0.0
     """Half-angle of the fan in radians; zero for a linear scan."""
-    apex: tuple[float, float] = (-0.2, 0.5)
+    apex: tuple[Place, Place] = (-0.2, 0.5)
     """The fan's apex, as fractions of the picture's height and width."""
     graphics: bool = False
     """Burn in text, callipers and borders."""
-    jpeg_quality: int = 0
+    jpeg_quality: Annotated[int, Range(0, 100)] = 0
     """Zero for a lossless picture."""
 
 

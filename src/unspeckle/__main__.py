@@ -1,0 +1,3 @@
+from unspeckle.cli import main
+
+main()

@@ -1,0 +1,133 @@
+"""A scan's pixels as an uncompressed DICOM object."""
+
+import copy
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset, FileMetaDataset, dcmwrite, uid
+from pydicom.tag import Tag
+
+from unspeckle.core.errors import InputError
+from unspeckle.core.scan import Scan
+from unspeckle.io.dicom.derived import derive
+from unspeckle.io.dicom.reader import inverse
+
+# Tags that describe the old pixels or their encoding, or that vouch for the old object.
+_STALE = (
+    "IconImageSequence",
+    "SmallestImagePixelValue",
+    "LargestImagePixelValue",
+    "SmallestPixelValueInSeries",
+    "LargestPixelValueInSeries",
+    "HistogramSequence",
+    "ExtendedOffsetTable",
+    "ExtendedOffsetTableLengths",
+    "EncapsulatedPixelDataValueTotalLength",
+    "DigitalSignaturesSequence",
+    "MACParametersSequence",
+    "DataSetTrailingPadding",
+    "PlanarConfiguration",
+)
+_PALETTE = range(0x0028_1100, 0x0028_1300)
+_LOSSY = {
+    uid.JPEGBaseline8Bit: "ISO_10918_1",
+    uid.JPEGExtended12Bit: "ISO_10918_1",
+    uid.JPEGLSNearLossless: "ISO_14495_1",
+}
+
+
+def write(scan: Scan, path: Path, format: str) -> None:
+    frames = scan.frames
+    if frames.ndim == 4 and frames.shape[3] != 3:  # DICOM has no alpha
+        frames = frames[..., :3] if frames.shape[3] == 4 else frames[..., 0]
+    if frames.dtype.kind not in "ui" or frames.itemsize > 2:
+        raise InputError(f"DICOM images cannot hold {frames.dtype} values; use .tif or .npy.")
+    if isinstance(scan.source, Dataset):
+        dataset = _like(scan.source, frames)
+        derive(dataset, scan)
+    else:
+        dataset = _secondary_capture(scan, frames)
+    _set_pixels(dataset, frames)
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    dcmwrite(path, dataset, enforce_file_format=True)
+
+
+def _like(source: Dataset, frames: np.ndarray) -> Dataset:
+    """A copy of the source's tags that still hold."""
+    count = int(source.get("NumberOfFrames") or 1)
+    if frames.shape[:3] != (count, source.Rows, source.Columns):
+        raise InputError(
+            "its frames no longer have the size and count that the source's calibration "
+            "describes; use .tif, or drop the scan's source."
+        )
+    dataset = Dataset({element.tag: copy.deepcopy(element) for element in source})
+    for keyword in _STALE:
+        dataset.pop(keyword, None)
+    if source.PhotometricInterpretation == "PALETTE COLOR":
+        del dataset[_PALETTE.start : _PALETTE.stop]
+    method = _LOSSY.get(source.file_meta.TransferSyntaxUID)
+    if method and dataset.get("LossyImageCompression") != "01":
+        dataset.LossyImageCompression = "01"  # the transfer syntax no longer shows it
+        dataset.LossyImageCompressionMethod = method
+    return dataset
+
+
+def _secondary_capture(scan: Scan, frames: np.ndarray) -> Dataset:
+    """The least that is valid, for pixels from another format. Nothing is invented."""
+    colour = frames.ndim == 4
+    if frames.dtype.kind == "i" or (colour and frames.itemsize > 1):
+        raise InputError(f"a new DICOM image cannot hold these {frames.dtype} values; use .tif.")
+    dataset = Dataset()
+    for keyword in (
+        *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "PatientOrientation"),
+        *("StudyDate", "StudyTime", "StudyID", "ReferringPhysicianName", "AccessionNumber"),
+        *("SeriesNumber", "InstanceNumber", "Laterality"),
+    ):
+        setattr(dataset, keyword, None)
+    for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
+        setattr(dataset, keyword, uid.generate_uid())
+    dataset.Modality = {"us": "US", "oct": "OCT", None: "OT"}[scan.modality]
+    dataset.ImageType = ["DERIVED", "SECONDARY"]
+    dataset.ConversionType = "WSD"
+    dataset.BurnedInAnnotation = "YES"  # unknown, so the answer that keeps anonymisers careful
+    dataset.DerivationDescription = scan.history[:1024]
+    dataset.NumberOfFrames = len(frames)
+    if len(frames) > 1:
+        dataset.FrameIncrementPointer = Tag("PageNumberVector")
+        dataset.PageNumberVector = list(range(1, len(frames) + 1))
+    if scan.spacing:
+        dataset.PixelSpacing = [f"{1e3 * size:.8g}" for size in scan.spacing]
+    if colour:
+        dataset.SOPClassUID = uid.MultiFrameTrueColorSecondaryCaptureImageStorage
+        return dataset
+    dataset.SOPClassUID = (
+        uid.MultiFrameGrayscaleByteSecondaryCaptureImageStorage
+        if frames.itemsize == 1
+        else uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage
+    )
+    dataset.PresentationLUTShape = "IDENTITY"
+    dataset.RescaleIntercept, dataset.RescaleSlope, dataset.RescaleType = 0, 1, "US"
+    return dataset
+
+
+def _set_pixels(dataset: Dataset, frames: np.ndarray) -> None:
+    """Rewrite all the pixel tags together."""
+    allocated, signed = 8 * frames.itemsize, frames.dtype.kind == "i"
+    bits = allocated
+    same_type = (dataset.get("BitsAllocated"), dataset.get("PixelRepresentation")) == (bits, signed)
+    if same_type and dataset.PhotometricInterpretation != "PALETTE COLOR":
+        bits = dataset.BitsStored
+        frames = frames.clip(-(2 ** (bits - 1)) * signed, 2 ** (bits - signed) - 1)
+    if frames.ndim == 4:
+        dataset.PhotometricInterpretation, dataset.PlanarConfiguration = "RGB", 0
+    elif dataset.get("PhotometricInterpretation") == "MONOCHROME1":
+        frames = inverse(frames, bits)
+    else:
+        dataset.PhotometricInterpretation = "MONOCHROME2"
+    dataset.SamplesPerPixel = 3 if frames.ndim == 4 else 1
+    dataset.Rows, dataset.Columns = frames.shape[1:3]
+    dataset.BitsAllocated, dataset.BitsStored, dataset.HighBit = allocated, bits, bits - 1
+    dataset.PixelRepresentation = int(signed)
+    content = frames.astype(frames.dtype.newbyteorder("<"), copy=False).tobytes()
+    dataset.add_new("PixelData", "OB" if allocated == 8 else "OW", content)

@@ -1,0 +1,39 @@
+"""Files as the grey pictures that simulation and training work on."""
+
+from pathlib import Path
+
+import numpy as np
+
+from unspeckle.core.colour import luminance
+from unspeckle.core.errors import FileError, InputError
+from unspeckle.core.scales import Window, fit_window, measured
+from unspeckle.io.formats import read, scans_in
+
+
+def read_grey(path: Path, side: int = 1) -> tuple[np.ndarray, Window]:
+    """(frames, depth, lateral) of at least ``side`` pixels each way, and their window."""
+    frames = read(path).frames
+    if min(frames.shape[1:3]) < side:
+        raise FileError(f"{path} is smaller than the crop of {side}; lower loop.crop.")
+    if not measured(frames).all():
+        raise FileError(f"{path} holds NaN or infinite values; fill or crop them.")
+    try:
+        return luminance(frames) if frames.ndim == 4 else frames, fit_window(frames, "display")
+    except InputError as error:
+        raise FileError(f"{path} is not a picture; save it as B-mode first.") from error
+
+
+def read_pictures(path: Path, side: int = 1) -> np.ndarray:
+    """A file's frames as ``restore`` shows them to a method: float32 from 0 to 1."""
+    frames, window = read_grey(path, side)
+    return window.to_display(frames)
+
+
+def folder_scans(folder: Path) -> list[Path]:
+    if not (paths := scans_in(folder)):
+        raise FileError(f"{folder} is missing or holds no scans; check the path.")
+    return paths
+
+
+def folder_pictures(folder: Path, side: int = 1) -> list[np.ndarray]:
+    return [picture for path in folder_scans(folder) for picture in read_pictures(path, side)]

@@ -1,0 +1,96 @@
+"""The one table of methods. The command line, the docs and the contract tests all read it."""
+
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from inspect import Parameter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from unspeckle.core.errors import InputError
+from unspeckle.core.options import checked_options, choose, options_of
+from unspeckle.core.scan import MODALITIES, TASKS, Modality
+
+WEIGHTS = Path(__file__).parent / "runtime" / "weights"
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    summary: str
+    citation: str
+    function: str | None = None
+    """``module:function`` on one frame, imported on first use. Without it, a shipped network."""
+    tasks: tuple[str, ...] = ("despeckle",)
+    modalities: tuple[Modality, ...] = MODALITIES
+    """Those it was designed for."""
+    on_echoes: bool = False
+    """Takes RF or IQ and returns complex echoes. Others work on the display scale."""
+
+    def load(self) -> Callable[..., np.ndarray]:
+        return pkgutil.resolve_name(f"unspeckle.{self.function}")
+
+    def options(self) -> dict[str, Parameter]:
+        return options_of(self.load()) if self.function else {}
+
+
+METHODS = {
+    method.name: method
+    for method in (
+        Method("fast", "Small switchable network, trained on physics", "unspeckle", tasks=TASKS),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A method with everything chosen, as a function on (frames, depth, lateral)."""
+
+    run: Callable[[np.ndarray], np.ndarray]
+    name: str
+    task: str
+    model_hash: str | None = None
+    on_echoes: bool = False
+
+
+def engine(
+    method: str | None,
+    model: str | Path | None,
+    task: str | None,
+    modality: Modality | None,
+    options: Mapping[str, Any],
+) -> Engine:
+    """Check the choices and load what they name. With no task, the method does its first."""
+    if method and model:
+        raise InputError("a model is a method of its own; give one or the other.")
+    if model:
+        return _network("model", Path(model), task, modality, options)
+    choose("method", method or "fast", METHODS)
+    row = METHODS[method or "fast"]
+    if task not in (None, *row.tasks):
+        raise InputError(f"{row.name} cannot do task {task!r}; choose {', '.join(row.tasks)}.")
+    if not row.function:
+        return _network(row.name, WEIGHTS / f"{row.name}.onnx", task, modality, options)
+    function = partial(row.load(), **checked_options(row.load(), options))
+
+    def run(frames: np.ndarray) -> np.ndarray:
+        return np.array([function(frame) for frame in frames])
+
+    return Engine(run, row.name, task or row.tasks[0], on_echoes=row.on_echoes)
+
+
+def _network(
+    name: str, path: Path, task: str | None, modality: Modality | None, options: Mapping[str, Any]
+) -> Engine:
+    from unspeckle.runtime.session import load
+    from unspeckle.runtime.tiling import tiled
+
+    if options:
+        raise InputError(f"setting {next(iter(options))!r} is unknown; a network has none.")
+    model = load(path)
+    task = task or model.card.domains[0].task
+    run = partial(model.run, conditions=model.conditions(task, modality))
+    return Engine(partial(tiled, run, card=model.card), name, task, model.sha256)

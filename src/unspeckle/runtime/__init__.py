@@ -1,0 +1,1 @@
+"""Running trained networks: model cards, ONNX Runtime sessions and tiling."""

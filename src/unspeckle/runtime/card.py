@@ -1,0 +1,70 @@
+"""What a model file says about itself."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Annotated
+
+import numpy as np
+
+from unspeckle.core.errors import InputError, ModelError
+from unspeckle.core.options import Range, from_table
+from unspeckle.core.scan import MODALITIES, Modality, Task
+
+CARD_KEY = "unspeckle.card"
+CARD_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Domain:
+    """A kind of output, and the mask vector that asks for it."""
+
+    task: str
+    mask: tuple[float, ...]
+
+
+MASKS: dict[Task, tuple[float, ...]] = {
+    "despeckle": (1.0, 0.0),
+    "deconvolve": (0.0, 1.0),
+    "both": (1.0, 1.0),
+}
+
+
+def modality_vector(modality: Modality | None) -> np.ndarray:
+    """One-hot over (ultrasound, OCT); all zeros when the modality is not known."""
+    return np.array([modality == name for name in MODALITIES], np.float32)
+
+
+@dataclass(frozen=True)
+class Card:
+    """Stored as JSON in the ONNX file's metadata.
+
+    The graph takes ``image`` (frames, 1, depth, lateral), float32 on the display scale from 0
+    to 1; and, if it uses them, ``mask`` (1, length) and ``modality`` (1, 2). It returns
+    ``restored``, shaped and scaled like ``image``.
+    """
+
+    domains: tuple[Domain, ...]
+    modalities: tuple[Modality, ...]
+    multiple: Annotated[int, Range(1, 1024)]
+    """Both sides of ``image`` must divide by this."""
+    reach: Annotated[int, Range(0, 1024)] | None
+    """How far an input pixel affects the output; None if without limit, which rules out tiles."""
+    recipe: str = ""
+    settings: str = ""
+    """The resolved training settings, as JSON."""
+    data: str = ""
+    licence: str = ""
+
+    def to_json(self) -> str:
+        return json.dumps({"version": CARD_VERSION, **asdict(self)})
+
+    @classmethod
+    def from_json(cls, text: str) -> "Card":
+        try:
+            table = dict(json.loads(text))
+            version = table.pop("version", None)
+            if version != CARD_VERSION:
+                raise ModelError(f"its card has version {version}; upgrade unspeckle to use it.")
+            return from_table(cls, table)
+        except (InputError, ValueError, TypeError) as error:
+            raise ModelError(f"its card is damaged ({error}); export it again.") from error

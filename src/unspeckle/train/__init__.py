@@ -1,0 +1,1 @@
+"""Training: one loop, and recipes that plug into it. The only package that imports PyTorch."""

@@ -1,0 +1,79 @@
+"""Users' scans as training data."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from unspeckle.core.errors import TrainingError
+from unspeckle.core.scan import Modality, Task
+from unspeckle.io.grey import folder_scans, read_grey
+from unspeckle.train.data.pairs import Pairs
+
+# The subfolder that holds each task's answers, as `unspeckle simulate` writes them.
+ANSWERS: dict[Task, str] = {
+    "despeckle": "clean",
+    "deconvolve": "deconvolved",
+    "both": "deconvolved_clean",
+}
+
+
+def matching(root: Path | None, patterns: Sequence[str], exclude: Sequence[str]) -> list[Path]:
+    """The files under ``root`` that match a pattern and none of ``exclude``."""
+    if not patterns:
+        return []
+    if root is None:
+        raise TrainingError("this preset uses real scans; give their folder with --data.")
+    excluded = {path for pattern in exclude for path in root.glob(pattern)}
+    files = []
+    for pattern in patterns:
+        found = sorted(set(root.glob(pattern)) - excluded)
+        if not found:
+            raise TrainingError(f"{root} has no scans that match {pattern}; check --data.")
+        files += found
+    return files
+
+
+def paired_folders(root: Path, modality: Modality | None, side: int) -> Pairs:
+    """Inputs in ``root/noisy``, with answers of the same name in the folders of ``ANSWERS``.
+
+    The last tenth of the files by name is held out.
+    """
+    inputs = _by_name(root / "noisy")
+    answers = {task: _by_name(root / name) for task, name in ANSWERS.items() if (root / name).is_dir()}
+    if not answers:
+        raise TrainingError(f"{root} has no answers; put them in {', '.join(ANSWERS.values())}.")
+    for files in answers.values():
+        if alone := [str((inputs | files)[name]) for name in sorted(inputs.keys() ^ files.keys())]:
+            more = f" and {len(alone) - 5} more" if len(alone) > 5 else ""
+            raise TrainingError(f"no partner of the same name for {', '.join(alone[:5])}{more}.")
+    if len(inputs) < 2:
+        raise TrainingError(f"{root} has one pair; add another, since one is held out.")
+
+    def examples(name: str) -> np.ndarray:
+        noisy, window = read_grey(inputs[name], side)
+        stack = [noisy]
+        for files in answers.values():
+            answer, own = read_grey(files[name], side)
+            if answer.shape != noisy.shape:
+                sizes = f"{inputs[name]} is {noisy.shape} but {files[name]} is {answer.shape}"
+                raise TrainingError(f"{sizes}; partners must be the same size.")
+            if answer.dtype != noisy.dtype and not 0.5 < own.span / window.span < 2:
+                ranges = f"{inputs[name]} ({noisy.dtype}) and {files[name]} ({answer.dtype})"
+                raise TrainingError(f"{ranges} have different scales; save both on one.")
+            stack.append(answer)
+        return window.to_display(np.stack(stack, axis=1)).astype(np.float16)
+
+    per_file = [examples(name) for name in inputs]
+    split = len(per_file) - max(1, len(per_file) // 10)
+    training, held_out = ([e for file in part for e in file] for part in (per_file[:split], per_file[split:]))
+    return Pairs(training, held_out, tuple(answers), modality)
+
+
+def _by_name(folder: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for path in folder_scans(folder):
+        name = str(path.relative_to(folder).with_suffix(""))
+        if files.setdefault(name, path) != path:
+            raise TrainingError(f"{files[name]} and {path} have the same name; remove one.")
+    return files

@@ -1,0 +1,34 @@
+"""Inputs with their answers, and random crops of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from unspeckle.core.scan import Modality, Task
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Examples from one source.
+
+    Each is (1 + tasks, depth, lateral): the input, then its answer to each of ``tasks``. They
+    are on the display scale, as uint8 or as floats from 0 to 1.
+    """
+
+    training: Sequence[np.ndarray] | np.ndarray
+    held_out: Sequence[np.ndarray] | np.ndarray
+    tasks: tuple[Task, ...]
+    modality: Modality | None
+
+
+def unit(pictures: np.ndarray) -> np.ndarray:
+    """Stored pictures as float32 from 0 to 1."""
+    return pictures / np.float32(255) if pictures.dtype == np.uint8 else pictures.astype(np.float32)
+
+
+def random_crop(rng: np.random.Generator, pictures: np.ndarray, side: int) -> np.ndarray:
+    """The same square of every picture, mirrored half the time. Depth always runs downwards."""
+    top, left = rng.integers(0, np.array(pictures.shape[-2:]) - side + 1)
+    crop = pictures[..., top : top + side, left : left + side]
+    return crop[..., ::-1] if rng.random() < 0.5 else crop

@@ -1,0 +1,36 @@
+"""Loss terms on (batch, 1, depth, lateral) pictures, on the display scale."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+@torch.no_grad()
+def salience(noisy: Tensor) -> Tensor:
+    """Above zero around whatever stands out as bright: reflectors, edges and the brightest grains.
+
+    These few pixels decide whether a calcification survives or a false one appears. Weighting
+    the error by a function of the input alone leaves the best answer the same.
+    """
+    fine = functional.avg_pool2d(noisy, 2)
+    coarse = functional.avg_pool2d(functional.avg_pool2d(fine, 4), 3, 1, 1, count_include_pad=False)
+    excess = fine - functional.interpolate(coarse, size=fine.shape[2:], mode="bilinear")
+    deviations = excess / (1.25 * excess.abs().mean(dim=(2, 3), keepdim=True) + 1 / 255)
+    peaks = functional.max_pool2d((deviations - 1.75).clamp(0, 2), 3, 1, 1)
+    return functional.interpolate(peaks.square(), size=noisy.shape[2:])
+
+
+def grain_mismatch(restored: Tensor, answer: Tensor) -> Tensor:
+    """For each picture, how far its speckle's correlation along depth is from the answer's.
+
+    Much of finer speckle cannot be told from a picture, and the least squared error leaves that
+    part blurred. This term asks for the right grain as well.
+    """
+
+    def shape(picture: Tensor) -> Tensor:
+        steps = [picture[..., lag:, :] - picture[..., :-lag, :] for lag in (1, 2, 6)]
+        # Products of adjacent lines, which white noise cannot raise.
+        power = [(step[..., 1:] * step[..., :-1]).mean(dim=(1, 2, 3)) for step in steps]
+        return (torch.stack(power).clamp(min=0) + (4 / 255) ** 2).log()
+
+    return (shape(restored) - shape(answer)).square().mean(dim=0)

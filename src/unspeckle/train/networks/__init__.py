@@ -1,0 +1,1 @@
+"""Networks. Each maps (image, mask, modality) to a restored image; see ``Generator``."""

@@ -1,0 +1,163 @@
+"""Learning from inputs whose answers are known."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import torch
+from torch import nn
+
+from unspeckle.core.errors import InputError
+from unspeckle.core.options import Range
+from unspeckle.core.scan import MODALITIES, TASKS, Modality
+from unspeckle.runtime.card import MASKS, Card, Domain, modality_vector
+from unspeckle.train.data.folders import matching, paired_folders
+from unspeckle.train.data.pairs import Pairs, random_crop, unit
+from unspeckle.train.data.simulated import Simulated, simulated_pairs
+from unspeckle.train.data.taught import Taught, taught_pairs
+from unspeckle.train.losses import grain_mismatch, salience
+from unspeckle.train.networks.compact import Compact, CompactShape
+from unspeckle.train.optimiser import Optimiser
+from unspeckle.train.recipe import Batch, Loop, Losses, Recipe, Validation
+
+
+@dataclass(frozen=True)
+class SupervisedConfig:
+    loop: Loop = field(default_factory=Loop)
+    network: CompactShape = field(default_factory=CompactShape)
+    optimiser: Optimiser = field(default_factory=Optimiser)
+    pairs: Path | None = None
+    """A folder of paired scans. It replaces the simulated and taught sources."""
+    modality: Modality | None = None
+    """That of ``pairs``."""
+    data: Path | None = None
+    """The folder that the patterns of the other sources are under."""
+    exclude: tuple[str, ...] = ()
+    simulated: tuple[Simulated, ...] = ()
+    taught: tuple[Taught, ...] = ()
+    task_shares: tuple[Annotated[float, Range(0, 1e6)], ...] = (0.6, 0.25, 0.15)
+    """How often despeckle, deconvolve and both are drawn."""
+    unhinted: Annotated[float, Range(0, 1)] = 0.25
+    """Share of the crops whose modality is withheld."""
+    error_floor: Annotated[float, Range(1e-3, 255)] = 3.0
+    """In grey levels. Above it the loss counts relative error, and below it absolute."""
+    salience: Annotated[float, Range(0, 1e3)] = 0.0
+    """Extra weight on the error around bright spots and edges."""
+    grain: Annotated[float, Range(0, 1e3)] = 0.0
+    """Weight on the grain of deconvolved speckle."""
+    deconvolve_weight: Annotated[float, Range(0, 1e3)] = 1.0
+    credit: str = ""
+    """The training data, for the model card."""
+    licence: str = ""
+
+
+class Supervised(Recipe):
+    name = "supervised"
+    Config = SupervisedConfig
+    config: SupervisedConfig
+
+    def __init__(self, config: SupervisedConfig) -> None:
+        super().__init__(config)
+        self.generator = Compact(config.network)
+        if config.loop.crop % self.generator.multiple:
+            raise InputError(f"loop.crop must be a multiple of {self.generator.multiple}.")
+        if len(config.task_shares) != len(TASKS):
+            raise InputError(f"task_shares needs one number for each of {', '.join(TASKS)}.")
+        self.task_shares = dict(zip(TASKS, config.task_shares, strict=True))
+        self.sources: list[tuple[float, Pairs]] = []
+
+    def prepare(self, cache: Path) -> None:
+        config, loop = self.config, self.config.loop
+        if config.pairs:
+            self.sources = [(1.0, paired_folders(config.pairs, config.modality, loop.crop))]
+            return
+        if not config.simulated:
+            raise InputError("there is nothing to train on; give --pairs, or a [[simulated]] table.")
+        anatomy = [matching(config.data, s.anatomy, config.exclude) for s in config.simulated]
+        scans = [matching(config.data, t.scans, config.exclude) for t in config.taught]
+        for n, (simulated, files) in enumerate(zip(config.simulated, anatomy, strict=True)):
+            path, seed = cache / f"simulated-{n}.npy", [loop.seed, 0, n]
+            pairs = simulated_pairs(simulated, files, side=loop.crop + 32, seed=seed, cache=path)
+            self.sources.append((simulated.share, pairs))
+        for n, (taught, files) in enumerate(zip(config.taught, scans, strict=True)):
+            path, seed = cache / f"taught-{n}.npz", [loop.seed, 1, n]
+            pairs = taught_pairs(taught, files, side=loop.crop, seed=seed, cache=path)
+            self.sources.append((taught.share, pairs))
+
+    def groups(self) -> dict[str, tuple[list[nn.Module], Optimiser]]:
+        return {"generator": ([self.generator], self.config.optimiser)}
+
+    def batch(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        crops, masks, hints = [], [], []
+        for _ in range(self.config.loop.batch):
+            _, pairs = self.sources[_draw(rng, [share for share, _ in self.sources])]
+            task = _draw(rng, [self.task_shares[task] for task in pairs.tasks])
+            example = pairs.training[rng.integers(len(pairs.training))]
+            crops.append(unit(random_crop(rng, example, self.config.loop.crop)[[0, 1 + task]]))
+            masks.append(MASKS[pairs.tasks[task]])
+            hints.append(modality_vector(pairs.modality) * (rng.random() >= self.config.unhinted))
+        stacked = np.array(crops)
+        return {
+            "noisy": stacked[:, :1].copy(),
+            "answer": stacked[:, 1:].copy(),
+            "mask": np.array(masks, np.float32),
+            "modality": np.array(hints),
+        }
+
+    def losses(self, batch: Batch, step: int) -> Losses:
+        restored = self.generator(batch["noisy"], batch["mask"], batch["modality"])
+        # The logarithm makes a decibel gained count alike in every crop, so that the noisiest
+        # do not drown the nearly clean.
+        weights = 1 + self.config.salience * salience(batch["noisy"])
+        error = (weights * (restored - batch["answer"]).square()).mean(dim=(1, 2, 3))
+        floor = (self.config.error_floor / 255) ** 2
+        keeps_speckle = batch["mask"][:, 0] == 0
+        scale = torch.where(keeps_speckle, self.config.deconvolve_weight, 1)
+        grain = grain_mismatch(restored[keeps_speckle], batch["answer"][keeps_speckle]).sum()
+        yield "generator", {
+            "log_error": (scale * (error + floor).log()).mean(),
+            "grain": self.config.grain * grain / len(restored),
+        }
+
+    def validate(self) -> Validation:
+        """Each task's mean PSNR gain on held-out examples, and rows of input, output and answer."""
+        gains, rows = defaultdict(list), []
+        device, side = next(self.parameters()).device, self.config.loop.crop
+        for _, pairs in self.sources:
+            hint = torch.from_numpy(modality_vector(pairs.modality))[None].to(device)
+            for number, example in enumerate(pairs.held_out[:64]):
+                noisy, *answers = unit(random_crop(np.random.default_rng(number), example, side))
+                image, row = torch.from_numpy(noisy)[None, None].to(device), [noisy]
+                for task, answer in zip(pairs.tasks, answers, strict=True):
+                    mask = torch.tensor([MASKS[task]], device=device)
+                    output = self.generator(image, mask, hint)[0, 0].cpu().numpy()
+                    before, after = (np.mean((a - answer) ** 2) + 255**-2 for a in (noisy, output))
+                    name = "_".join(filter(None, [pairs.modality, task, "gain_db"]))
+                    gains[name].append(10 * np.log10(before / after))
+                    row += [output, answer]
+                if number < 4:
+                    rows.append(row)
+        return Validation({name: float(np.mean(g)) for name, g in gains.items()}, np.block(rows))
+
+    def card(self) -> Card:
+        sources = [pairs for _, pairs in self.sources]
+        tasks = [t for t in TASKS if self.task_shares[t] and any(t in p.tasks for p in sources)]
+        own = self.config.pairs is not None
+        return Card(
+            domains=tuple(Domain(task, MASKS[task]) for task in tasks),
+            modalities=tuple(m for m in MODALITIES if any(p.modality == m for p in sources)),
+            multiple=self.generator.multiple,
+            reach=self.generator.reach,
+            data="The trainer's own paired scans." if own else self.config.credit,
+            licence="" if own else self.config.licence,
+        )
+
+
+def _draw(rng: np.random.Generator, shares: list[float]) -> int:
+    """An index, with probability in proportion to its share."""
+    bounds = np.cumsum(shares)
+    if not bounds[-1]:
+        raise InputError("task_shares is zero for every task that the data has answers for.")
+    return int(np.searchsorted(bounds, rng.random() * bounds[-1], side="right"))

@@ -1,0 +1,47 @@
+"""Presets: a recipe's settings as TOML."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from unspeckle.core.errors import InputError
+from unspeckle.core.files import read_toml
+from unspeckle.core.options import from_table
+from unspeckle.train.recipe import Recipe
+
+PRESETS = Path(__file__).parent / "presets"
+VERSION = 1
+
+
+def load_preset(recipe: type[Recipe], preset: str, overrides: Mapping[str, Any]) -> Any:
+    """The recipe's settings, from a shipped preset or a file, then ``overrides``.
+
+    Overrides are keyed by dotted name, such as ``loop.steps``.
+    """
+    shipped = {path.stem: path for path in sorted((PRESETS / recipe.name).glob("*.toml"))}
+    path = shipped.get(preset, Path(preset))
+    if not path.is_file():
+        raise InputError(f"preset {preset!r} is not a file, nor one of {', '.join(shipped)}.")
+    table = read_toml(path)
+    version = table.pop("version", VERSION)
+    if version != VERSION:
+        raise InputError(f"preset {preset} has version {version!r}; this release reads {VERSION}.")
+    for dotted, value in overrides.items():
+        *parents, name = dotted.split(".")
+        inner = table
+        for parent in parents:
+            inner = inner.setdefault(parent, {})
+            if not isinstance(inner, dict):
+                raise InputError(f"{dotted} cannot be set, as {parent} is not a table.")
+        inner[name] = value
+    try:
+        return from_table(recipe.Config, table)
+    except InputError as error:
+        raise InputError(f"preset {preset}: {error}") from error
+
+
+def as_table(config: Any, *, paths: bool = True) -> dict[str, Any]:
+    """Settings as plain JSON values. Without ``paths``, folders are left unnamed."""
+    return json.loads(json.dumps(asdict(config), default=lambda path: str(path) if paths else None))
