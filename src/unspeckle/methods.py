@@ -41,6 +41,69 @@ METHODS = {
     method.name: method
     for method in (
         Method("fast", "Small switchable network, trained on physics", "unspeckle", tasks=TASKS),
+        Method(
+            "nllr",
+            "Low-rank part of similar patch groups (reconstruction)",
+            "Zhu et al. 2017",
+            "filters.nllr:nllr",
+            modalities=("us",),
+        ),
+        Method(
+            "joint-sparse",
+            "Blind deconvolution of RF or IQ",
+            "Duan et al. 2016",
+            "deconvolve.joint_sparse:joint_sparse",
+            tasks=("deconvolve",),
+            modalities=("us",),
+            on_echoes=True,
+        ),
+        Method("nlm", "Non-local means", "Buades et al. 2005", "filters.nlm:nlm"),
+        Method(
+            "nlm-anisotropic",
+            "Non-local means with a wide and a tall patch (reconstruction)",
+            "Aum et al. 2015",
+            "filters.nlm:nlm_anisotropic",
+        ),
+        Method(
+            "strollr",
+            "Learned sparsifying transform with low-rank groups",
+            "Wen et al. 2017",
+            "filters.strollr:strollr",
+            modalities=("oct",),
+        ),
+        Method(
+            "obnlm",
+            "Bayesian non-local means for speckle",
+            "Coupé et al. 2009",
+            "filters.nlm:obnlm",
+        ),
+        Method(
+            "srad",
+            "Speckle-reducing anisotropic diffusion",
+            "Yu and Acton 2002",
+            "filters.srad:srad",
+        ),
+        Method(
+            "lee", "Local mean, less so where contrast is high", "Lee 1980", "filters.local:lee"
+        ),
+        Method(
+            "kuan",
+            "Lee's filter without its linear approximation",
+            "Kuan et al. 1985",
+            "filters.local:kuan",
+        ),
+        Method(
+            "frost",
+            "Exponential window that narrows at edges",
+            "Frost et al. 1982",
+            "filters.local:frost",
+        ),
+        Method(
+            "gaussian",
+            "Plain blur, the control for every metric",
+            "none",
+            "filters.gaussian:gaussian",
+        ),
     )
 }
 

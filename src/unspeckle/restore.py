@@ -158,21 +158,34 @@ def _restore_in_place(
         limits = np.iinfo(pixels.dtype)
         np.rint(change, out=change)
     # The largest 64-bit integers round up, out of range, as floats.
-    values = np.clip(change + pixels, limits.min, float(limits.max) * (1 - 2**-52 * (limits.bits > 32)))
+    values = np.clip(
+        change + pixels, limits.min, float(limits.max) * (1 - 2**-52 * (limits.bits > 32))
+    )
     np.copyto(pixels, values, "unsafe", where=~unchanged[..., None])
 
 
 def _from_echoes(
-    frames: np.ndarray, scale: Scale, chosen: Engine, strength: float, advance: Callable[[int], None]
+    frames: np.ndarray,
+    scale: Scale,
+    chosen: Engine,
+    strength: float,
+    advance: Callable[[int], None],
 ) -> np.ndarray:
     """B-mode pictures, all on the 60 dB below the recording's strongest echo."""
     if frames.ndim != 3 or (frames.dtype.kind == "c") != (scale == "iq"):
         kind = "complex (I + 1j * Q)" if scale == "iq" else "real"
-        raise InputError(f"{scale} must be {kind}, as (depth, lateral) or (frames, depth, lateral).")
+        raise InputError(
+            f"{scale} must be {kind}, as (depth, lateral) or (frames, depth, lateral)."
+        )
     if not np.isfinite(frames).all():
         raise InputError(f"the {scale} holds NaN or infinity, which B-mode cannot; set it to zero.")
     # Scaled first, so that any units fit single precision.
-    unit = max(float(np.abs(frame.astype(np.result_type(frame, np.float32))).max()) for frame in frames) or 1.0
+    unit = (
+        max(
+            float(np.abs(frame.astype(np.result_type(frame, np.float32))).max()) for frame in frames
+        )
+        or 1.0
+    )
     kind = np.complex64 if scale == "iq" else np.float32
     peak = max(float(envelope((frame / unit).astype(kind)).max()) for frame in frames)
     pictures = np.empty(frames.shape, np.uint8)

@@ -5,7 +5,9 @@ import typer
 
 
 def demo(
-    output: Annotated[Path, typer.Option("--output", "-o", help="A folder.")] = Path("unspeckle-demo"),
+    output: Annotated[Path, typer.Option("--output", "-o", help="A folder.")] = Path(
+        "unspeckle-demo"
+    ),
 ) -> None:
     """Restore a real ultrasound scan and a simulated OCT scan, and save a picture of both.
 

@@ -15,7 +15,9 @@ def methods(
     """
     if name is None:
         for row in METHODS.values():
-            print(f"{row.name:<16}{'/'.join(row.modalities):<8}{'/'.join(row.tasks):<27}{row.summary}")
+            print(
+                f"{row.name:<16}{'/'.join(row.modalities):<8}{'/'.join(row.tasks):<27}{row.summary}"
+            )
         return
     choose("method", name, METHODS)
     row = METHODS[name]

@@ -15,13 +15,17 @@ def restore(
         Path | None,
         typer.Option("--output", "-o", help="A file or folder. Default: NAME_unspeckled."),
     ] = None,
-    task: Annotated[str | None, typer.Option(help="despeckle (default), deconvolve or both.")] = None,
+    task: Annotated[
+        str | None, typer.Option(help="despeckle (default), deconvolve or both.")
+    ] = None,
     modality: Annotated[Modality | None, typer.Option(help="Default: what the file says.")] = None,
     strength: Annotated[float, typer.Option(min=0, max=1, help="0 changes nothing.")] = 1.0,
     scale: Annotated[
         Scale | None, typer.Option(help="What the values measure. Default: display.")
     ] = None,
-    method: Annotated[str | None, typer.Option(help="See unspeckle methods. Default: fast.")] = None,
+    method: Annotated[
+        str | None, typer.Option(help="See unspeckle methods. Default: fast.")
+    ] = None,
     model: Annotated[Path | None, typer.Option(help="An ONNX file from unspeckle train.")] = None,
     settings: Settings = None,
     overwrite: Overwrite = False,

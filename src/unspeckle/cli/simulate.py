@@ -11,9 +11,10 @@ def simulate(
     output: Annotated[Path, typer.Option("--output", "-o", help="A folder.")] = Path("simulated"),
     modality: Modality = "us",
     count: Annotated[int, typer.Option(min=1, help="Number of scans.")] = 16,
-    size: Annotated[
-        tuple[int, int], typer.Option(min=8, max=4096, metavar="DEPTH LATERAL")
-    ] = (512, 512),
+    size: Annotated[tuple[int, int], typer.Option(min=8, max=4096, metavar="DEPTH LATERAL")] = (
+        512,
+        512,
+    ),
     seed: Annotated[int, typer.Option(min=0)] = 0,
     anatomy: Annotated[
         Path | None, typer.Option(help="A folder of real scans to take tissue from.")
@@ -52,7 +53,9 @@ def simulate(
         for number in bar.track(range(count), description="Simulating"):
             rng = np.random.default_rng([seed, number])
             scanner = replace(simulator.random_scanner(rng, modality), **fixed)
-            scene = simulator.simulate(rng, modality=modality, shape=size, scanner=scanner, anatomy=maps)
+            scene = simulator.simulate(
+                rng, modality=modality, shape=size, scanner=scanner, anatomy=maps
+            )
             for path, picture in zip(paths[number], scene, strict=True):
                 write(Scan(as_bytes(picture)[None]), path, overwrite=overwrite)
     print(f"Simulated {count} scans into {output}.")

@@ -23,7 +23,12 @@ class Format:
 
 FORMATS = (
     # First, since its preamble may hold another format's signature.
-    Format("DICOM", "dicom", (".dcm", ".dicom"), rb".{128}DICM|[\x02\x08]\x00[\x00-\x18]\x00(UL|OB|CS|UI|.\x00\x00\x00)"),
+    Format(
+        "DICOM",
+        "dicom",
+        (".dcm", ".dicom"),
+        rb".{128}DICM|[\x02\x08]\x00[\x00-\x18]\x00(UL|OB|CS|UI|.\x00\x00\x00)",
+    ),
     Format("PNG", "pictures", (".png",), rb"\x89PNG"),
     Format("JPEG", "pictures", (".jpg", ".jpeg"), rb"\xff\xd8\xff"),
     Format("BMP", "pictures", (".bmp",), rb"BM.{4}\x00{4}"),

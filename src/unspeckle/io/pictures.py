@@ -29,7 +29,11 @@ def read(path: Path) -> Scan:
             raise InputError("it is an animation; save its frames as a multi-page TIFF.")
         kept = ("dpi",) if picture.mode == "CMYK" else ("dpi", "icc_profile")
         info = {key: picture.info[key] for key in kept if picture.info.get(key)}
-        if picture.format == "PNG" and picture.mode != "I;16" and ";16" in str(picture.tile[0].args):
+        if (
+            picture.format == "PNG"
+            and picture.mode != "I;16"
+            and ";16" in str(picture.tile[0].args)
+        ):
             import imagecodecs  # Pillow would drop colour and alpha to 8 bits
 
             pixels = imagecodecs.png_decode(path.read_bytes())

@@ -17,7 +17,15 @@ from unspeckle.core.errors import InputError
 from unspeckle.core.scan import Scan
 from unspeckle.io.limits import check_size
 
-_METRES = {"nm": 1e-9, "um": 1e-6, "µm": 1e-6, "\\u00B5m": 1e-6, "micron": 1e-6, "mm": 1e-3, "cm": 1e-2}
+_METRES = {
+    "nm": 1e-9,
+    "um": 1e-6,
+    "µm": 1e-6,
+    "\\u00B5m": 1e-6,
+    "micron": 1e-6,
+    "mm": 1e-3,
+    "cm": 1e-2,
+}
 _IMAGEJ_KEPT = ("unit", "spacing", "finterval", "fps", "mode", "Info", "Labels", "LUTs", "Ranges")
 
 

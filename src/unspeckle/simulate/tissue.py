@@ -61,7 +61,7 @@ def random_tissue(
     for _ in count(0.25 if ultrasound else 0.6, 1.5):
         _add_shadow(rng, brightness, 25 if ultrasound else 7)
     tissue = Tissue.diffuse(np.clip(brightness, 0, 1.1).astype(np.float32))
-    for _ in count(0.55 if ultrasound else 0.25, 4):
+    for _ in count(0.65, 7) if ultrasound else count(0.25, 4):
         _add_point(rng, tissue.points)
     for _ in count(0.35 if ultrasound else 0.15, 2.5):
         _add_sheet(rng, tissue.sheets)

@@ -99,7 +99,9 @@ class Run:
         logged = {}
         while True:
             # Only the recipe's own code runs in reduced precision.
-            with torch.autocast(device.type, torch.bfloat16, _bfloat16(self.loop.precision, device)):
+            with torch.autocast(
+                device.type, torch.bfloat16, _bfloat16(self.loop.precision, device)
+            ):
                 update = next(updates, None)
             if update is None:
                 return logged

@@ -80,7 +80,9 @@ class _Muon(torch.optim.Optimizer):
                 state["momentum"] = torch.zeros_like(kernel)
             momentum = state["momentum"].lerp_(kernel.grad, 1 - group["momentum"])
             update = _orthogonalised(kernel.grad.lerp(momentum, group["momentum"]).flatten(1))
-            kernel.sub_(update.view(kernel.shape), alpha=group["lr"] * 0.2 * max(update.shape) ** 0.5)
+            kernel.sub_(
+                update.view(kernel.shape), alpha=group["lr"] * 0.2 * max(update.shape) ** 0.5
+            )
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:

@@ -16,7 +16,9 @@ def derive(dataset: Dataset, scan: Scan) -> None:
     source = _item(
         ReferencedSOPClassUID=dataset.SOPClassUID,
         ReferencedSOPInstanceUID=dataset.SOPInstanceUID,
-        PurposeOfReferenceCodeSequence=[_code("121322", "Source image for image processing operation")],
+        PurposeOfReferenceCodeSequence=[
+            _code("121322", "Source image for image processing operation")
+        ],
         SpatialLocationsPreserved="YES",
     )
     release = version("unspeckle")

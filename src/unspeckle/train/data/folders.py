@@ -40,7 +40,9 @@ def paired_folders(root: Path, modality: Modality | None, side: int) -> Pairs:
     The last tenth of the files by name is held out.
     """
     inputs = _by_name(root / "noisy")
-    answers = {task: _by_name(root / name) for task, name in ANSWERS.items() if (root / name).is_dir()}
+    answers = {
+        task: _by_name(root / name) for task, name in ANSWERS.items() if (root / name).is_dir()
+    }
     if not answers:
         raise TrainingError(f"{root} has no answers; put them in {', '.join(ANSWERS.values())}.")
     for files in answers.values():
@@ -66,7 +68,9 @@ def paired_folders(root: Path, modality: Modality | None, side: int) -> Pairs:
 
     per_file = [examples(name) for name in inputs]
     split = len(per_file) - max(1, len(per_file) // 10)
-    training, held_out = ([e for file in part for e in file] for part in (per_file[:split], per_file[split:]))
+    training, held_out = (
+        [e for file in part for e in file] for part in (per_file[:split], per_file[split:])
+    )
     return Pairs(training, held_out, tuple(answers), modality)
 
 

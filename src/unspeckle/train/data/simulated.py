@@ -11,10 +11,10 @@ import numpy as np
 from unspeckle.core.files import atomic
 from unspeckle.core.options import Range
 from unspeckle.core.progress import progress_bar
-from unspeckle.core.scan import TASKS, Modality
-from unspeckle.simulate import anatomy_map, simulate
 from unspeckle.core.scales import as_bytes
+from unspeckle.core.scan import TASKS, Modality
 from unspeckle.io.grey import read_pictures
+from unspeckle.simulate import anatomy_map, simulate
 from unspeckle.train.data.pairs import Pairs
 
 HELD_OUT = 48

@@ -42,8 +42,12 @@ class Compact(Generator):
         cell, widths = shape.cell, shape.widths
         self.multiple = cell * 2 ** (len(widths) - 1)
         # Each 3 x 3 convolution reaches one position of its level further.
-        depths = [2 * blocks + (level + 1 < len(widths)) for level, blocks in enumerate(shape.blocks)]
-        self.reach = sum(n * cell * 2**level for level, n in enumerate(depths)) + self.multiple + cell * 2
+        depths = [
+            2 * blocks + (level + 1 < len(widths)) for level, blocks in enumerate(shape.blocks)
+        ]
+        self.reach = (
+            sum(n * cell * 2**level for level, n in enumerate(depths)) + self.multiple + cell * 2
+        )
 
         self.switch = nn.Sequential(
             nn.Linear(mask_length + 2, 32), nn.ReLU(), nn.Linear(32, sum(widths))
@@ -58,7 +62,9 @@ class Compact(Generator):
         )
         self.up = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
         self.merge = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for width in widths[:-1])
-        self.head = nn.Conv2d(widths[0], (1 + shape.gated) * cell**2, shape.head, padding=shape.head // 2)
+        self.head = nn.Conv2d(
+            widths[0], (1 + shape.gated) * cell**2, shape.head, padding=shape.head // 2
+        )
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 

@@ -74,7 +74,9 @@ class Supervised(Recipe):
             self.sources = [(1.0, paired_folders(config.pairs, config.modality, loop.crop))]
             return
         if not config.simulated:
-            raise InputError("there is nothing to train on; give --pairs, or a [[simulated]] table.")
+            raise InputError(
+                "there is nothing to train on; give --pairs, or a [[simulated]] table."
+            )
         anatomy = [matching(config.data, s.anatomy, config.exclude) for s in config.simulated]
         scans = [matching(config.data, t.scans, config.exclude) for t in config.taught]
         for n, (simulated, files) in enumerate(zip(config.simulated, anatomy, strict=True)):
@@ -116,10 +118,13 @@ class Supervised(Recipe):
         keeps_speckle = batch["mask"][:, 0] == 0
         scale = torch.where(keeps_speckle, self.config.deconvolve_weight, 1)
         grain = grain_mismatch(restored[keeps_speckle], batch["answer"][keeps_speckle]).sum()
-        yield "generator", {
-            "log_error": (scale * (error + floor).log()).mean(),
-            "grain": self.config.grain * grain / len(restored),
-        }
+        yield (
+            "generator",
+            {
+                "log_error": (scale * (error + floor).log()).mean(),
+                "grain": self.config.grain * grain / len(restored),
+            },
+        )
 
     def validate(self) -> Validation:
         """Each task's mean PSNR gain on held-out examples, and rows of input, output and answer."""
