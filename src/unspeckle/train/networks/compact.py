@@ -1,89 +1,101 @@
 """The small switchable U-Net behind the ``fast`` method."""
 
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Annotated
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.options import Range
-from unspeckle.train.networks.generator import Generator
+from unspeckle.train.networks.generator import Generator, Network
 
-
-@dataclass(frozen=True)
-class CompactShape:
-    cell: Annotated[int, Range(2, 8)] = 4
-    """Side of the cell of pixels that one position of the finest level stands for."""
-    widths: tuple[Annotated[int, Range(1, 1024)], ...] = (32, 48, 64)
-    """Channels at each level. ONNX Runtime computes them in blocks of 16."""
-    blocks: tuple[Annotated[int, Range(0, 32)], ...] = (1, 1, 2)
-    """Residual blocks at each level."""
-    gated: bool = True
-    head: int = 1
-
-    def __post_init__(self) -> None:
-        if not self.widths or len(self.widths) != len(self.blocks) or self.cell % 2:
-            raise InputError("network needs an even cell, and as many blocks as widths.")
+_MID_GREY = 0.35
+# Pictures vary by about a quarter of their range; features should vary by about 1.
+_GAIN = 4.0
 
 
 class Compact(Generator):
-    """Works at a fraction of the resolution, then says how much of each input pixel to keep.
+    """Works at a fraction of the resolution, then gives each input pixel a gain and an offset.
 
     There is no normalisation layer, so tiles match the whole image and a cine does not flicker.
-    The mask and modality shift each level's features before their ReLU.
+    The mask and modality shift each level's features. They also choose the kernels of the first
+    and last layers, since sharpening speckle needs the very detail that removing it discards.
+    ONNX Runtime computes channels in blocks of 8 or 16, so widths should divide by those.
     """
 
-    def __init__(self, shape: CompactShape, mask_length: int = 2) -> None:
+    def __init__(self, network: Network, mask_length: int) -> None:
         super().__init__()
-        self.shape = shape
-        cell, widths = shape.cell, shape.widths
+        self.cell, self.widths = cell, widths = network.cell, network.widths
+        if not widths or len(widths) != len(network.blocks) or cell % 2:
+            raise InputError("a compact network needs an even cell, and as many blocks as widths.")
         self.multiple = cell * 2 ** (len(widths) - 1)
         # Each 3 x 3 convolution reaches one position of its level further.
-        depths = [
-            2 * blocks + (level + 1 < len(widths)) for level, blocks in enumerate(shape.blocks)
-        ]
-        self.reach = (
-            sum(n * cell * 2**level for level, n in enumerate(depths)) + self.multiple + cell * 2
-        )
+        self.reach = self.multiple + cell // 2
+        for level, count in enumerate(network.blocks):
+            self.reach += (2 * count + (level + 1 < len(widths))) * cell * 2**level
 
-        self.switch = nn.Sequential(
-            nn.Linear(mask_length + 2, 32), nn.ReLU(), nn.Linear(32, sum(widths))
+        conditions, sets = mask_length + 2, max(mask_length, 1)
+        self.shifts = nn.Sequential(
+            nn.Linear(conditions, 32), nn.ReLU(), nn.Linear(32, sum(widths))
         )
-        self.down = nn.ModuleList(
-            [nn.Conv2d(1, widths[0], 2 * cell, cell, cell // 2)]
-            + [nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairwise(widths)]
-        )
+        # To begin with, a mask chooses the kernels of the first entry that it sets.
+        priorities = 4.0 * torch.arange(sets, 0, -1)
+        self.choice = nn.Parameter(torch.eye(conditions, sets) * priorities)
+        self.stem = _Switched(sets, 1, widths[0], 2 * cell, cell)
+        self.down = nn.ModuleList(nn.Conv2d(a, b, 2, 2) for a, b in pairwise(widths))
         self.blocks = nn.ModuleList(
             nn.Sequential(*(_Residual(width) for _ in range(count)))
-            for width, count in zip(widths, shape.blocks, strict=True)
+            for width, count in zip(widths, network.blocks, strict=True)
         )
         self.up = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
         self.merge = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for width in widths[:-1])
-        self.head = nn.Conv2d(
-            widths[0], (1 + shape.gated) * cell**2, shape.head, padding=shape.head // 2
-        )
-        nn.init.zeros_(self.head.weight)
-        nn.init.zeros_(self.head.bias)
+        self.head = _Switched(sets, widths[0], 2 * cell**2, 1, 1)
+        for parameter in self.head.parameters():
+            nn.init.zeros_(parameter)
 
     def forward(self, image: Tensor, mask: Tensor, modality: Tensor) -> Tensor:
-        shifts = self.switch(torch.cat([mask, modality], 1))[..., None, None]
-        centred = image - 0.35
-        features, skips = centred, []
-        for down, shift, blocks in zip(
-            self.down, shifts.split(self.shape.widths, 1), self.blocks, strict=True
-        ):
-            features = blocks(torch.relu(down(features) * (4 if not skips else 1) + shift))
+        conditions = torch.cat([mask, modality], 1)
+        shift, *shifts = self.shifts(conditions).split(self.widths, 1)
+        choice = (conditions @ self.choice).softmax(1)
+        centred = image - _MID_GREY
+
+        features = self.blocks[0](torch.relu(self.stem(centred, choice, _GAIN, shift)))
+        skips = []
+        for level, shift in enumerate(shifts):
             skips.append(features)
-        for level in reversed(range(len(self.up))):
+            features = torch.relu(self.down[level](features) + shift[..., None, None])
+            features = self.blocks[level + 1](features)
+        for level in reversed(range(len(skips))):
             coarse = functional.interpolate(self.up[level](features), scale_factor=2.0)
             features = torch.relu(self.merge[level](coarse + skips[level]))
-        out = functional.pixel_shuffle(self.head(features).float(), self.shape.cell)
-        if not self.shape.gated:
-            return image + out * 0.25
-        return image + out[:, :1] * 0.25 + out[:, 1:] * centred
+
+        cells = self.head(features, choice, 2 / _GAIN, 0).float()
+        offset, gain = functional.pixel_shuffle(cells, self.cell).split(1, 1)
+        return image + offset + gain * centred
+
+
+class _Switched(nn.Module):
+    """A convolution whose kernels are a blend of several sets."""
+
+    def __init__(self, sets: int, inputs: int, outputs: int, side: int, stride: int) -> None:
+        super().__init__()
+        first = nn.Conv2d(inputs, outputs, side)
+        self.stride, self.padding = stride, (side - stride) // 2
+        self.kernels = nn.ParameterList(first.weight.detach().clone() for _ in range(sets))
+        self.biases = nn.Parameter(torch.zeros(sets, outputs))
+
+    def forward(
+        self, images: Tensor, choice: Tensor, scale: float, shift: Tensor | float
+    ) -> Tensor:
+        kernels = torch.tensordot(choice, torch.stack(list(self.kernels)), 1) * scale
+        biases = choice @ self.biases + shift
+        parts = [images] if len(choice) == 1 else images.split(1)
+        return torch.cat(
+            [
+                functional.conv2d(part, kernel, bias, self.stride, self.padding)
+                for part, kernel, bias in zip(parts, kernels, biases, strict=True)
+            ]
+        ).contiguous(memory_format=torch.channels_last)
 
 
 class _Residual(nn.Module):

@@ -1,10 +1,31 @@
-"""What every exportable network promises."""
+"""What every exportable network promises, and the settings that size one."""
+
+from dataclasses import dataclass
+from typing import Annotated
 
 from torch import Tensor, nn
 
+from unspeckle.core.options import Range
+
+
+@dataclass(frozen=True)
+class Network:
+    """The ``[network]`` table. Each kind says what it makes of the sizes."""
+
+    kind: str = "compact"
+    widths: tuple[Annotated[int, Range(1, 2048)], ...] = (32, 48, 64)
+    """Channels at each level."""
+    blocks: tuple[Annotated[int, Range(0, 64)], ...] = (1, 1, 2)
+    """Residual blocks at each level."""
+    cell: Annotated[int, Range(1, 8)] = 4
+    """Side of the cell of pixels that one position of the finest level stands for."""
+
 
 class Generator(nn.Module):
-    """A restoring network, with the inputs and output that ``runtime.card.Card`` describes."""
+    """A restoring network, with the inputs and output that ``runtime.card.Card`` describes.
+
+    In training, ``mask`` and ``modality`` may have one row for each image.
+    """
 
     multiple: int
     reach: int | None

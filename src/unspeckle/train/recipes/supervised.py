@@ -3,11 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
 from torch import nn
+from torch.nn import functional
 
 from unspeckle.core.errors import InputError
 from unspeckle.core.options import Range
@@ -18,7 +19,7 @@ from unspeckle.train.data.pairs import Pairs, random_crop, unit
 from unspeckle.train.data.simulated import Simulated, simulated_pairs
 from unspeckle.train.data.taught import Taught, taught_pairs
 from unspeckle.train.losses import grain_mismatch, salience
-from unspeckle.train.networks.compact import Compact, CompactShape
+from unspeckle.train.networks import Network, build
 from unspeckle.train.optimiser import Optimiser
 from unspeckle.train.recipe import Batch, Loop, Losses, Recipe, Validation
 
@@ -26,7 +27,7 @@ from unspeckle.train.recipe import Batch, Loop, Losses, Recipe, Validation
 @dataclass(frozen=True)
 class SupervisedConfig:
     loop: Loop = field(default_factory=Loop)
-    network: CompactShape = field(default_factory=CompactShape)
+    network: Network = field(default_factory=Network)
     optimiser: Optimiser = field(default_factory=Optimiser)
     pairs: Path | None = None
     """A folder of paired scans. It replaces the simulated and taught sources."""
@@ -41,13 +42,16 @@ class SupervisedConfig:
     """How often despeckle, deconvolve and both are drawn."""
     unhinted: Annotated[float, Range(0, 1)] = 0.25
     """Share of the crops whose modality is withheld."""
+    loss: Literal["log-mse", "l1", "mse"] = "log-mse"
+    """The next four settings belong to ``log-mse``."""
     error_floor: Annotated[float, Range(1e-3, 255)] = 3.0
     """In grey levels. Above it the loss counts relative error, and below it absolute."""
     salience: Annotated[float, Range(0, 1e3)] = 0.0
-    """Extra weight on the error around bright spots and edges."""
+    """Extra weight on the error around bright spots and edges in ultrasound."""
     grain: Annotated[float, Range(0, 1e3)] = 0.0
     """Weight on the grain of deconvolved speckle."""
     deconvolve_weight: Annotated[float, Range(0, 1e3)] = 1.0
+    """Deconvolution has few decibels to gain, and would lose out to the other tasks."""
     credit: str = ""
     """The training data, for the model card."""
     licence: str = ""
@@ -60,7 +64,7 @@ class Supervised(Recipe):
 
     def __init__(self, config: SupervisedConfig) -> None:
         super().__init__(config)
-        self.generator = Compact(config.network)
+        self.generator = build(config.network, len(MASKS["despeckle"]))
         if config.loop.crop % self.generator.multiple:
             raise InputError(f"loop.crop must be a multiple of {self.generator.multiple}.")
         if len(config.task_shares) != len(TASKS):
@@ -79,9 +83,10 @@ class Supervised(Recipe):
             )
         anatomy = [matching(config.data, s.anatomy, config.exclude) for s in config.simulated]
         scans = [matching(config.data, t.scans, config.exclude) for t in config.taught]
+        side = max(loop.crop + 32, 160)
         for n, (simulated, files) in enumerate(zip(config.simulated, anatomy, strict=True)):
             path, seed = cache / f"simulated-{n}.npy", [loop.seed, 0, n]
-            pairs = simulated_pairs(simulated, files, side=loop.crop + 32, seed=seed, cache=path)
+            pairs = simulated_pairs(simulated, files, side=side, seed=seed, cache=path)
             self.sources.append((simulated.share, pairs))
         for n, (taught, files) in enumerate(zip(config.taught, scans, strict=True)):
             path, seed = cache / f"taught-{n}.npz", [loop.seed, 1, n]
@@ -92,7 +97,7 @@ class Supervised(Recipe):
         return {"generator": ([self.generator], self.config.optimiser)}
 
     def batch(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        crops, masks, hints = [], [], []
+        crops, masks, hints, saliences = [], [], [], []
         for _ in range(self.config.loop.batch):
             _, pairs = self.sources[_draw(rng, [share for share, _ in self.sources])]
             task = _draw(rng, [self.task_shares[task] for task in pairs.tasks])
@@ -100,31 +105,32 @@ class Supervised(Recipe):
             crops.append(unit(random_crop(rng, example, self.config.loop.crop)[[0, 1 + task]]))
             masks.append(MASKS[pairs.tasks[task]])
             hints.append(modality_vector(pairs.modality) * (rng.random() >= self.config.unhinted))
+            saliences.append(self.config.salience * (pairs.modality == "us"))
         stacked = np.array(crops)
         return {
             "noisy": stacked[:, :1].copy(),
             "answer": stacked[:, 1:].copy(),
             "mask": np.array(masks, np.float32),
             "modality": np.array(hints),
+            "salience": np.array(saliences, np.float32),
         }
 
     def losses(self, batch: Batch, step: int) -> Losses:
+        config, answer = self.config, batch["answer"]
         restored = self.generator(batch["noisy"], batch["mask"], batch["modality"])
+        if config.loss != "log-mse":
+            plain = functional.l1_loss if config.loss == "l1" else functional.mse_loss
+            yield "generator", {config.loss: plain(restored, answer)}
+            return
+        weights = 1 + batch["salience"].view(-1, 1, 1, 1) * salience(batch["noisy"])
+        error = (weights * (restored - answer).square()).mean(dim=(1, 2, 3))
         # The logarithm makes a decibel gained count alike in every crop, so that the noisiest
         # do not drown the nearly clean.
-        weights = 1 + self.config.salience * salience(batch["noisy"])
-        error = (weights * (restored - batch["answer"]).square()).mean(dim=(1, 2, 3))
-        floor = (self.config.error_floor / 255) ** 2
-        keeps_speckle = batch["mask"][:, 0] == 0
-        scale = torch.where(keeps_speckle, self.config.deconvolve_weight, 1)
-        grain = grain_mismatch(restored[keeps_speckle], batch["answer"][keeps_speckle]).sum()
-        yield (
-            "generator",
-            {
-                "log_error": (scale * (error + floor).log()).mean(),
-                "grain": self.config.grain * grain / len(restored),
-            },
-        )
+        log_error = (error + (config.error_floor / 255) ** 2).log()
+        speckled = batch["mask"][:, 0] == 0
+        log_error = log_error * torch.where(speckled, config.deconvolve_weight, 1)
+        grain = grain_mismatch(restored[speckled], answer[speckled]).sum() / len(answer)
+        yield "generator", {"log_error": log_error.mean(), "grain": config.grain * grain}
 
     def validate(self) -> Validation:
         """Each task's mean PSNR gain on held-out examples, and rows of input, output and answer."""
