@@ -4,19 +4,34 @@ from typing import Annotated
 import typer
 
 from unspeckle.cli.shared import Settings, parse_settings
-from unspeckle.core.errors import needs_extra
-from unspeckle.core.options import choose
+from unspeckle.core.errors import InputError, needs_extra
+from unspeckle.core.options import choose, options_of
 from unspeckle.core.scan import Modality
 
 
 def train(
-    recipe: Annotated[str, typer.Argument(help="supervised.")],
+    recipe: Annotated[
+        str,
+        typer.Argument(
+            help="supervised, ot, cyclegan, stargan, hierarchical, edge-cgan or mini-cgan."
+        ),
+    ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A folder. Default: runs/RECIPE.")
     ] = None,
     preset: Annotated[str, typer.Option(help="A shipped preset or a TOML file.")] = "compact",
     pairs: Annotated[
         Path | None, typer.Option(help="Your pairs: a folder with noisy/ and clean/ in it.")
+    ] = None,
+    domains: Annotated[
+        Path | None,
+        typer.Option(help="Your unpaired scans: a folder with noisy/ and each target domain."),
+    ] = None,
+    task: Annotated[
+        list[str] | None, typer.Option(help="A target domain to learn; may be repeated.")
+    ] = None,
+    unlabelled: Annotated[
+        Path | None, typer.Option(help="A folder of raw scans from the scanner to adapt to.")
     ] = None,
     data: Annotated[Path | None, typer.Option(help="The scans that the preset names.")] = None,
     modality: Annotated[Modality | None, typer.Option(help="That of your scans.")] = None,
@@ -34,8 +49,15 @@ def train(
         from unspeckle.train.settings import load_preset
 
     choose("recipe", recipe, RECIPES)
-    folders = {name: path and path.resolve() for name, path in (("pairs", pairs), ("data", data))}
-    flags = {**folders, "modality": modality, "loop.steps": steps, "loop.seed": seed}
-    overrides = parse_settings(settings) | {k: v for k, v in flags.items() if v is not None}
-    config = load_preset(RECIPES[recipe], preset, overrides)
-    print(loop.train(RECIPES[recipe], config, output or Path("runs", recipe)))
+    kind = RECIPES[recipe]
+    folders = {"pairs": pairs, "domains": domains, "unlabelled": unlabelled, "data": data}
+    flags = {name: path and path.resolve() for name, path in folders.items()}
+    given = {k: v for k, v in {**flags, "tasks": task, "modality": modality}.items() if v}
+    known = options_of(kind.Config)
+    if refused := sorted(given.keys() - known):
+        flag = "task" if refused[0] == "tasks" else refused[0]
+        own = " and ".join(f"--{name}" for name in folders if name in known)
+        raise InputError(f"{recipe} takes no --{flag}; its data is given with {own}.")
+    counts = {k: v for k, v in {"loop.steps": steps, "loop.seed": seed}.items() if v is not None}
+    config = load_preset(kind, preset, parse_settings(settings) | given | counts)
+    print(loop.train(kind, config, output or Path("runs", recipe)))

@@ -23,11 +23,13 @@ class Optimiser:
     warm_up: Annotated[float, Range(0, 1)] = 0.0
     """Share of the run over which the rate rises from zero."""
     decay: Annotated[float, Range(0, 1)] = 0.5
-    """Share of the run, at its end, over which the rate falls linearly to zero."""
+    """Share of the run, at its end, over which the rate falls linearly."""
+    floor: Annotated[float, Range(0, 1)] = 0.0
+    """Share of the rate that it falls to."""
 
     def rate_at(self, step: int, steps: int) -> float:
         rising = (step + 1) / max(self.warm_up * steps, 1)
-        falling = (steps - step) / max(self.decay * steps, 1)
+        falling = self.floor + (1 - self.floor) * (steps - step) / max(self.decay * steps, 1)
         return self.rate * min(rising, falling, 1)
 
 

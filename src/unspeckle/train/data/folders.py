@@ -6,16 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from unspeckle.core.errors import TrainingError
-from unspeckle.core.scan import Modality, Task
+from unspeckle.core.scan import Modality
 from unspeckle.io.grey import folder_scans, read_grey
+from unspeckle.targets import ANSWERS, INPUTS
 from unspeckle.train.data.pairs import Pairs
-
-# The subfolder that holds each task's answers, as `unspeckle simulate` writes them.
-ANSWERS: dict[Task, str] = {
-    "despeckle": "clean",
-    "deconvolve": "deconvolved",
-    "both": "deconvolved_clean",
-}
 
 
 def matching(root: Path | None, patterns: Sequence[str], exclude: Sequence[str]) -> list[Path]:
@@ -39,7 +33,7 @@ def paired_folders(root: Path, modality: Modality | None, side: int) -> Pairs:
 
     The last tenth of the files by name is held out.
     """
-    inputs = _by_name(root / "noisy")
+    inputs = _by_name(root / INPUTS)
     answers = {
         task: _by_name(root / name) for task, name in ANSWERS.items() if (root / name).is_dir()
     }

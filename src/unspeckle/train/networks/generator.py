@@ -6,6 +6,7 @@ from typing import Annotated
 from torch import Tensor, nn
 
 from unspeckle.core.options import Range
+from unspeckle.train.networks.layers import Norm
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,14 @@ class Network:
     """Residual blocks at each level."""
     cell: Annotated[int, Range(1, 8)] = 4
     """Side of the cell of pixels that one position of the finest level stands for."""
+    norm: Norm = "none"
+    """For hrnet, unet and dncnn. ``instance`` rules out tiles, and makes a cine flicker."""
+    depth: Annotated[int, Range(0, 16)] = 2
+    """For hrnet: residual blocks on each branch of a module."""
+    stem: Annotated[int, Range(1, 2048)] | None = None
+    """For hrnet: channels before the branches, if not the first width."""
+    head: Annotated[int, Range(1, 4096)] | None = None
+    """For hrnet: channels after the branches are joined, if not all of theirs."""
 
 
 class Generator(nn.Module):
@@ -29,6 +38,8 @@ class Generator(nn.Module):
 
     multiple: int
     reach: int | None
+    switchable = True
+    """False for a network that ignores the mask."""
 
     def forward(self, image: Tensor, mask: Tensor, modality: Tensor) -> Tensor:
         raise NotImplementedError
