@@ -1,17 +1,21 @@
 """Measures of a restored frame: against a reference, within regions, and of the detail kept.
 
-Every function takes (depth, lateral) arrays of any real dtype, and measures the values as given.
+Every measure takes (depth, lateral) arrays of any real dtype, and uses the values as given.
 """
 
 from unspeckle.metrics.contrast import cnr, cr, enl, gcnr, snr, ssi
 from unspeckle.metrics.detail import edges_kept, epi, fwhm
+from unspeckle.metrics.files import Evaluation, evaluate_files, evaluate_scan
 from unspeckle.metrics.finder import find_regions
+from unspeckle.metrics.intervals import Estimate, estimate, summarise
 from unspeckle.metrics.reference import psnr, ssim
 from unspeckle.metrics.regions import Boundary, Point, Region, Regions, read_regions, write_regions
 from unspeckle.metrics.summary import evaluate
 
 __all__ = [
     "Boundary",
+    "Estimate",
+    "Evaluation",
     "Point",
     "Region",
     "Regions",
@@ -20,7 +24,10 @@ __all__ = [
     "edges_kept",
     "enl",
     "epi",
+    "estimate",
     "evaluate",
+    "evaluate_files",
+    "evaluate_scan",
     "find_regions",
     "fwhm",
     "gcnr",
@@ -29,5 +36,6 @@ __all__ = [
     "snr",
     "ssi",
     "ssim",
+    "summarise",
     "write_regions",
 ]

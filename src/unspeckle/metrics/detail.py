@@ -14,7 +14,11 @@ _HALF_DB = 20 * np.log10(2)
 
 
 def edges_kept(
-    image: np.ndarray, reference: np.ndarray, *, sigma: tuple[float, float] = (1.5, 3.0)
+    image: np.ndarray,
+    reference: np.ndarray,
+    *,
+    sigma: tuple[float, float] = (1.5, 3.0),
+    graphics: np.ndarray | None = None,
 ) -> float:
     """Steepness of the reference's strongest edges in ``image``: 1 if kept, 0 if erased.
 
@@ -27,12 +31,19 @@ def edges_kept(
         The reference is a clean picture or, failing that, the raw one. Some of a raw picture's
         strongest edges are speckle, so against it even a perfect result scores below 1.
     sigma : (depth, lateral) scale of the gradient in pixels.
+    graphics : (depth, lateral) bool
+        Text and overlays, whose edges would outweigh the tissue's and are left out.
     """
     scale = [positive("sigma", value) for value in sigma]
     ours, theirs = (
         ndimage.gaussian_filter(each, scale, order=(1, 0))
         for each in pair(image, reference, "reference")
     )
+    if graphics is not None:
+        clear = ~ndimage.maximum_filter(graphics, [2 * round(2 * value) + 1 for value in scale])
+        if not clear.any():
+            return np.nan
+        ours, theirs = ours[clear], theirs[clear]
     strong = np.abs(theirs) >= np.quantile(np.abs(theirs), _STRONG)
     return ratio((ours * theirs)[strong].sum(), (theirs**2)[strong].sum())
 

@@ -15,13 +15,15 @@ _BLANK_SHARE = 0.02
 _BOUNDARY_STEP = 8  # columns between a boundary's points
 
 
-def find_regions(raw: np.ndarray) -> Regions:
+def find_regions(raw: np.ndarray, *, graphics: np.ndarray | None = None) -> Regions:
     """Mark even, bright boxes as signal, an even, dark one as background, and two boundaries.
 
     Parameters
     ----------
     raw : (depth, lateral), at least 32 x 32
         The picture before restoring, so that every method is measured in the same places.
+    graphics : (depth, lateral) bool
+        Text and overlays, to avoid.
 
     Notes
     -----
@@ -38,6 +40,8 @@ def find_regions(raw: np.ndarray) -> Regions:
     blank = ndimage.maximum_filter(raw, 5) == ndimage.minimum_filter(raw, 5)
     if blank.all():
         raise InputError("the image is constant, so there are no regions to find in it.")
+    if graphics is not None:
+        blank |= graphics
     signal, background = _boxes(raw, blank)
     slope = ndimage.gaussian_filter(raw, (2, 4), order=(1, 0))
     slope[ndimage.maximum_filter(blank, 15)] = 0

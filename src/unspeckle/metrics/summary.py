@@ -19,6 +19,7 @@ def evaluate(
     reference: np.ndarray | None = None,
     raw: np.ndarray | None = None,
     regions: Regions | None = None,
+    graphics: np.ndarray | None = None,
     data_range: float | None = None,
     range_db: float = B_MODE_RANGE_DB,
 ) -> dict[str, float]:
@@ -31,6 +32,8 @@ def evaluate(
     regions : Regions
         If not given, they are found in the first there is of ``raw``, ``reference`` and
         ``image``, unless that is constant or too small.
+    graphics : (depth, lateral) bool
+        Text and overlays, which ``edges_kept`` and automatic regions avoid.
     data_range : float
         White minus black; see ``psnr``. For ``cr`` and ``fwhm`` it is otherwise the span of an
         integer dtype, and for floats 1, or the span of the values if that is larger.
@@ -50,14 +53,14 @@ def evaluate(
         figures["psnr"] = psnr(image, reference, data_range=data_range)
         figures["ssim"] = ssim(image, reference, data_range=data_range)
     if (sharp := raw if reference is None else reference) is not None:
-        figures["edges_kept"] = edges_kept(image, sharp)
+        figures["edges_kept"] = edges_kept(image, sharp, graphics=graphics)
     if raw is not None:
         figures["mean_shift"] = float(values.mean() - frame(raw).mean())
 
     source = frame(next(each for each in (raw, reference, image) if each is not None))
     if regions is None:
         findable = min(source.shape) >= SMALLEST and np.ptp(source) > 0
-        regions = find_regions(source) if findable else Regions()
+        regions = find_regions(source, graphics=graphics) if findable else Regions()
     if data_range is None:
         data_range = integer_range(image) or max(1.0, float(np.ptp(source)))
     db_per_level = positive("range_db", range_db) / positive("the data range", data_range)
