@@ -1,0 +1,33 @@
+"""Single frames before and after restoring, as reports and the viewer show them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from unspeckle.core.colour import luminance
+from unspeckle.core.scan import Scan
+from unspeckle.restore import restore
+
+REMOVED_LIMIT = 64
+"""The change, in levels of an 8-bit picture, that is shown as black or white."""
+
+
+def one_frame(scan: Scan, number: int) -> Scan:
+    return replace(scan, frames=scan.frames[number : number + 1], source=None, processing=())
+
+
+def unrestored(scan: Scan, **options: Any) -> Scan:
+    """What to hold a result against: the scan itself, or the B-mode picture of RF or IQ."""
+    options["strength"] = 0
+    return restore(scan, **options) if scan.scale in ("rf", "iq") else scan
+
+
+def levels(picture: np.ndarray) -> np.ndarray:
+    """The brightness of a grey or RGB picture, as float32."""
+    return np.asarray(luminance(picture) if picture.ndim == 3 else picture, np.float32)
+
+
+def removed(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """What a method took out of a picture, in its levels."""
+    return levels(before) - levels(after)
