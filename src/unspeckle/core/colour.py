@@ -7,8 +7,10 @@ Tissue is what lies on one curve of colour against brightness; everything else i
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from unspeckle.core.scales import Window, sample
+from unspeckle.core.stream import Stream
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)
@@ -44,11 +46,12 @@ class Tint:
         return _spread(rgb - self.at(luma) if self.offsets.any() else rgb) > self.tolerance
 
 
-def fit_tint(frames: np.ndarray, window: Window) -> Tint:
+def fit_tint(frames: Stream, window: Window) -> Tint:
     """The curve that most textured pixels of (frames, depth, lateral, 3 or 4) lie on."""
-    span = min(frames.shape[2], 3)
-    runs = np.lib.stride_tricks.sliding_window_view(frames[..., :3], span, axis=2)
-    runs = np.nan_to_num(window.to_display(sample(runs, 3, 20_000)))  # (count, 3, span)
+    span, count = min(frames.shape[2], 3), 20_000 // min(len(frames), 8)
+    views = (sliding_window_view(frame[..., :3], span, axis=1) for frame in frames.spread(8))
+    runs = np.concatenate([sample(view, 2, count) for view in views])  # (count, 3, span)
+    runs = np.nan_to_num(window.to_display(runs))
     rgb = runs[..., span // 2]
     luma = rgb @ _LUMA
     # Flat panels say nothing about the tissue, and black has every tint.

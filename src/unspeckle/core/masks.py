@@ -1,49 +1,99 @@
-"""Pixels that a method must not change, or must not see."""
+"""Quick morphology on one (depth, lateral) frame. SciPy's takes as long as the network."""
 
 import numpy as np
 
-_BLOCK = 8
+# Wider than a JPEG block, which may be flat in the middle of tissue.
+_SQUARE = 10
 
 
-def flat_areas(frames: np.ndarray) -> np.ndarray:
-    """True in every 8 x 8 square of one value: outside the fan, in panels, in blank frames.
-
-    Parameters
-    ----------
-    frames : (frames, depth, lateral)
-    """
-    _, depth, width = frames.shape
-    if min(depth, width) < _BLOCK:
-        constant = (frames == frames[:, :1, :1]).all(axis=(1, 2), keepdims=True)
-        return np.broadcast_to(constant, frames.shape).copy()
-    corner = frames[:, :-1, :-1]
-    flat = (corner == frames[:, 1:, :-1]) & (corner == frames[:, :-1, 1:])
-    flat &= corner == frames[:, 1:, 1:]
-    for shift in (1, 2, 3):  # grows the 2 x 2 squares to 8 x 8
-        flat = flat[:, shift:] & flat[:, :-shift]
-        flat = flat[:, :, shift:] & flat[:, :, :-shift]
-    covered = np.zeros(frames.shape, bool)
-    if flat.any():
-        covered[:, : depth - _BLOCK + 1, : width - _BLOCK + 1] = flat
-        for shift in (1, 2, 4):
-            covered[:, shift:] |= covered[:, :-shift]
-            covered[:, :, shift:] |= covered[:, :, :-shift]
-    return covered
+def sweep(values: np.ndarray, combine: np.ufunc, rows: int, columns: int) -> np.ndarray:
+    """The minimum or maximum of every ``rows`` x ``columns`` window that fits in the frame."""
+    done = 1
+    while (shift := min(done, rows - done)) > 0:
+        values, done = combine(values[shift:], values[:-shift]), done + shift
+    done = 1
+    while (shift := min(done, columns - done)) > 0:
+        values, done = combine(values[:, shift:], values[:, :-shift]), done + shift
+    return values
 
 
-def filled(frames: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-    """(frames, depth, lateral) floats with ``hidden`` pixels set to the mean of others nearby."""
+def padded(values: np.ndarray, rows: int, columns: int, value: int = 0) -> np.ndarray:
+    """With ``rows`` and ``columns`` of ``value`` added on both sides."""
+    depth, width = values.shape
+    wider = np.full((depth + 2 * rows, width + 2 * columns), value, values.dtype)
+    wider[rows : rows + depth, columns : columns + width] = values
+    return wider
+
+
+def grown(values: np.ndarray, radius: int) -> np.ndarray:
+    """The largest of the bytes or booleans within ``radius``."""
+    return sweep(padded(values, radius, radius), np.maximum, 2 * radius + 1, 2 * radius + 1)
+
+
+def shrunk(values: np.ndarray, radius: int) -> np.ndarray:
+    """The least of the bytes or booleans within ``radius``."""
+    return sweep(padded(values, radius, radius, 255), np.minimum, 2 * radius + 1, 2 * radius + 1)
+
+
+def covered(starts: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """From the windows that ``sweep`` found to the pixels in them."""
+    return sweep(padded(starts, rows - 1, columns - 1), np.maximum, rows, columns)
+
+
+def cells(values: np.ndarray, combine: np.ufunc, size: int) -> np.ndarray:
+    """The minimum, maximum or sum over each ``size`` x ``size`` cell. The last may be smaller."""
+    for _ in range(2):
+        reduced = values[::size].copy()
+        for offset in range(1, size):
+            part = values[offset::size]
+            combine(reduced[: len(part)], part, out=reduced[: len(part)])
+        values = reduced.T
+    return values
+
+
+def pixels_of(grid: np.ndarray, size: int, shape: tuple[int, ...]) -> np.ndarray:
+    """From cells back to their pixels."""
+    return grid.repeat(size, axis=1).repeat(size, axis=0)[: shape[0], : shape[1]]
+
+
+def flat_areas(frame: np.ndarray) -> np.ndarray:
+    """True in squares and margins of one value: outside the fan, in panels, in blank frames."""
+    depth, width = frame.shape
+    if min(depth, width) < _SQUARE:
+        return np.full(frame.shape, (frame == frame[0, 0]).all())
+    across = frame[:, 1:] == frame[:, :-1]
+    squares = across[1:] & across[:-1] & (frame[1:, 1:] == frame[:-1, 1:])
+    # A square may overhang the frame by 4, which fills the corners between it and the fan.
+    starts = sweep(padded(squares, 4, 4, True), np.minimum, _SQUARE - 1, _SQUARE - 1)
+    if starts.any():
+        flat = covered(starts, _SQUARE, _SQUARE)[4:-4, 4:-4]
+    else:
+        flat = np.zeros(frame.shape, bool)
+    for lines, marks in ((frame, flat), (frame.T, flat.T)):
+        for margin in (range(6), range(-1, -7, -1)):
+            for index in margin:
+                if (lines[index] != lines[index, 0]).any():
+                    break
+                marks[index] = True
+    return flat
+
+
+def filled(frame: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    """A float frame with its ``hidden`` pixels set to the mean of others nearby."""
     if not hidden.any():
-        return frames
-    return np.where(hidden, _nearby(np.where(hidden, 0, frames), np.float32(~hidden)), frames)
+        return frame
+    result = frame.copy()
+    np.copyto(result, 0, where=hidden)
+    sums, counts = cells(result, np.add, 4), cells((~hidden).view(np.uint8), np.add, 4)
+    means = _means(sums, counts.astype(np.float32))
+    np.copyto(result, pixels_of(means, 4, frame.shape), where=hidden)
+    return result
 
 
-def _nearby(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Means over 4 x 4 blocks; empty blocks take them from blocks four times as wide, and so on."""
-    _, depth, width = sums.shape
-    for axis, size in ((1, depth), (2, width)):
-        sums, counts = (np.add.reduceat(a, np.arange(0, size, 4), axis) for a in (sums, counts))
+def _means(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Empty cells take their mean from cells twice as wide, and so on."""
     means = sums / np.maximum(counts, 1)
-    if not counts.all() and max(depth, width) > 4:
-        means = np.where(counts > 0, means, _nearby(sums, counts))
-    return means.repeat(4, axis=2).repeat(4, axis=1)[:, :depth, :width]
+    if counts.all() or counts.size == 1:
+        return means
+    wider = _means(cells(sums, np.add, 2), cells(counts, np.add, 2))
+    return np.where(counts > 0, means, pixels_of(wider, 2, means.shape))

@@ -6,6 +6,7 @@ import numpy as np
 
 from unspeckle.core.errors import InputError
 from unspeckle.core.scan import Scale
+from unspeckle.core.stream import Stream
 
 # Values that stand for white in pictures, from unit floats to 16 bits.
 _WHITES = (1, 255, 1023, 4095, 16383, 65535)
@@ -33,7 +34,7 @@ class Window:
         return (shown / self.span).astype(np.float32, copy=False)
 
     def change(self, before: np.ndarray, after: np.ndarray, dtype: np.dtype) -> np.ndarray:
-        """From one (frames, depth, lateral) display picture to another, in the recording's units."""
+        """From one (depth, lateral) display picture to another, in the recording's units."""
         step = np.subtract(after, before, dtype=dtype)
         step *= self.span
         if not self.logarithmic:
@@ -41,10 +42,11 @@ class Window:
         from scipy.ndimage import uniform_filter
 
         # Methods keep the mean of the logarithm, which in speckle is up to 2.5 dB under the
-        # mean itself. The local mean of input over output is what has gone missing.
-        ratio = np.exp(step)
-        ratio *= uniform_filter(np.minimum(1 / ratio, 8), (1, 65, 65))
-        return self.low * np.exp(before * self.span, dtype=dtype) * (ratio - 1)
+        # mean itself. The ratio of the local means is what has gone missing.
+        old = np.exp(before * self.span, dtype=dtype)
+        new = old * np.exp(step)
+        kept, found = (uniform_filter(a, 65, float) for a in (np.minimum(old, 16 * new), new))
+        return (self.low * (new * (kept / found) - old)).astype(dtype)
 
 
 BYTES = Window(0, 255)
@@ -52,7 +54,9 @@ BYTES = Window(0, 255)
 
 def as_bytes(shown: np.ndarray) -> np.ndarray:
     """Display values as an 8-bit picture."""
-    return np.rint(255 * np.clip(shown, 0, 1)).astype(np.uint8)
+    levels = np.asarray(np.multiply(shown, 255.0))
+    np.rint(levels, out=levels)
+    return levels.clip(0, 255, out=levels).astype(np.uint8)
 
 
 def measured(values: np.ndarray) -> np.ndarray:
@@ -69,7 +73,7 @@ def sample(pixels: np.ndarray, axes: int, count: int = _SAMPLES) -> np.ndarray:
     return pixels[np.unravel_index(np.random.default_rng(0).integers(size, size=count), shape)]
 
 
-def fit_window(frames: np.ndarray, scale: Scale) -> Window:
+def fit_window(frames: np.ndarray | Stream, scale: Scale) -> Window:
     """One window for a whole recording, so that its frames do not flicker.
 
     A picture that fills a usual range, such as 0 to 255, gets that range whatever its type: it
@@ -80,9 +84,21 @@ def fit_window(frames: np.ndarray, scale: Scale) -> Window:
         return BYTES
     if frames.dtype.kind == "c":
         raise InputError("its values are complex; set scale (--scale) to iq.")
-    if frames.ndim == 3 and frames.dtype.kind != "u" and _oscillates(frames):
+    parts: list[np.ndarray] = []
+    swings: list[tuple[bool, bool]] = []
+    for frame in Stream.of(frames):
+        channels = frame if frame.ndim == 2 else frame[..., : 3 if frame.shape[2] > 2 else 1]
+        parts.append(sample(channels, 2, max(_SAMPLES // len(frames), 16)).flatten())
+        if frame.ndim == 2 and len(swings) < 8 and frame.min() < 0:
+            swings.append((_oscillates(frame), _oscillates(frame.T)))
+    if any(down for down, _ in swings):
         raise InputError("its values swing about zero like RF; set scale (--scale) to rf.")
-    values = sample(frames if frames.ndim == 3 else frames[..., : frames.shape[3] // 3 * 2 + 1], 3)
+    if any(across for _, across in swings):
+        raise InputError(
+            "its values swing about zero like RF that lies on its side; set scale (--scale) "
+            "to rf, and name depth as the last axis (--axes)."
+        )
+    values = np.concatenate(parts)
     values = values[measured(values)].astype(float)
     if scale != "display":
         return _logarithmic(values, scale)
@@ -112,9 +128,9 @@ def _logarithmic(values: np.ndarray, scale: Scale) -> Window:
     return Window(min(max(low, high / decibel**75), high / decibel**40), high, logarithmic=True)
 
 
-def _oscillates(frames: np.ndarray) -> bool:
+def _oscillates(frame: np.ndarray) -> bool:
     """Whether the sign flips along depth with a steady period, as no picture's does."""
-    lines = frames[len(frames) // 2, :2048, :: max(frames.shape[2] // 32, 1)]
+    lines = frame[:2048, :: max(frame.shape[1] // 32, 1)]
     if len(lines) < 64 or lines.size < 1024:
         return False
     signs = (lines > 0).astype(np.float32) - (lines < 0)

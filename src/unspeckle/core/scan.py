@@ -1,12 +1,13 @@
 """The record that carries pixels and what is known about them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Generic, Literal, TypeVar, get_args
 
 import numpy as np
 
 from unspeckle.core.errors import InputError
+from unspeckle.core.stream import Stream
 
 Modality = Literal["us", "oct"]
 Task = Literal["despeckle", "deconvolve", "both"]
@@ -15,6 +16,8 @@ Scale = Literal["display", "amplitude", "intensity", "rf", "iq"]
 MODALITIES: tuple[Modality, ...] = get_args(Modality)
 TASKS: tuple[Task, ...] = get_args(Task)
 SCALES: tuple[Scale, ...] = get_args(Scale)
+
+Frames = TypeVar("Frames", np.ndarray, Stream)
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,14 @@ class Processing:
 
 
 @dataclass(frozen=True, eq=False)
-class Scan:
+class Scan(Generic[Frames]):
     """A recording, as read from a file.
 
     Attributes
     ----------
     frames : (frames, depth, lateral) or (frames, depth, lateral, channels) array
-        Channels are grey and alpha, RGB or RGBA. Higher values are brighter.
+        Channels are grey and alpha, RGB or RGBA. Higher values are brighter. From
+        ``unspeckle.stream``, a Stream in place of the array.
     spacing : (depth, lateral) pixel size in metres, if known.
     modality : if the file says.
     scale : what the values measure.
@@ -48,9 +52,13 @@ class Scan:
     path : the file it was read from, which is never overwritten.
     source : the reader's own record of the file, which the same format's writer carries over.
     processing : what was done to it since, oldest first.
+    frame_rate : frames a second, if they are a cine.
+    slice_spacing : metres from one frame to the next, if they are a volume.
+    other_modality : what the file says that it is, if neither ultrasound nor OCT.
+    facts : how the file stores it, in words, for ``unspeckle info``.
     """
 
-    frames: np.ndarray
+    frames: Frames
     spacing: tuple[float, float] | None = None
     modality: Modality | None = None
     scale: Scale = "display"
@@ -58,10 +66,18 @@ class Scan:
     path: Path | None = None
     source: Any = field(default=None, repr=False)
     processing: tuple[Processing, ...] = ()
+    frame_rate: float | None = None
+    slice_spacing: float | None = None
+    other_modality: str | None = None
+    facts: dict[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def history(self) -> str:
         return "; ".join(map(str, self.processing))
+
+    def with_frames(self, frames: np.ndarray | Stream, **changes: Any) -> "Scan[Any]":
+        """A copy with other frames, of either kind."""
+        return replace(self, **{"frames": frames, **changes})
 
 
 def as_frames(pixels: np.ndarray) -> np.ndarray:
@@ -75,3 +91,15 @@ def as_frames(pixels: np.ndarray) -> np.ndarray:
             "(frames, depth, lateral), with a last axis of 3 or 4 for colour."
         )
     return pixels[None] if pixels.ndim - colour == 2 else pixels
+
+
+def checked_frames(scan: Scan) -> Stream:
+    """A scan's frames, of either kind, once their axes and type are known to be usable."""
+    frames = scan.frames
+    if not isinstance(frames, np.ndarray | Stream) or frames.ndim not in (3, 4):
+        raise InputError("a Scan's frames are (frames, depth, lateral); add an axis with [None].")
+    if 0 in frames.shape or frames.shape[3:] not in ((), (2,), (3,), (4,)):
+        raise InputError(f"shape {frames.shape} is not frames of 2, 3 or 4 channels; reshape it.")
+    if frames.dtype.kind not in "uifc":
+        raise InputError(f"its values are {frames.dtype}; give integers or floats.")
+    return Stream.of(frames)

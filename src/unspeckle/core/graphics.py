@@ -1,0 +1,180 @@
+"""Telling what a scanner drew on a picture from the tissue that it measured.
+
+Echoes pass through a point-spread function, so tissue has no edge as abrupt as a drawn one. And
+tissue comes in one or a few large pieces, where text, bars and traces are small islands.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from unspeckle.core.masks import cells, covered, grown, padded, pixels_of, shrunk, sweep
+
+BLACK = 16
+"""The highest level that fluid shows."""
+_CELL = 4
+_QUANTILES = np.array([0.5, 0.9])
+_BAR = (20, 5)
+_LINE = 32
+
+
+class Graphics(NamedTuple):
+    ink: np.ndarray
+    """Strokes that lie on tissue. A method must not see them, or they would spread into it."""
+    screen: np.ndarray
+    """The background and everything on it."""
+
+
+def find_graphics(grey: np.ndarray, flat: np.ndarray, coloured: np.ndarray | None) -> Graphics:
+    """Masks for a (depth, lateral) uint8 picture, given its flat areas and colour overlays."""
+    if min(grey.shape) < 32:
+        return Graphics(np.zeros(grey.shape, bool), flat)
+    plain = grey[::4, ::4][flat[::4, ::4]]
+    background = int(np.bincount(plain).argmax()) if plain.size else -1
+    step = _abrupt_step(grey, background)
+    ink = _ink(grey, step)
+    if plain.size < grey.size / 16 / 100:
+        return Graphics(ink, flat)
+
+    blank = flat | _bars(grey, flat)
+    drawn = ink if coloured is None else ink | coloured
+    if ink.any():  # between letters, the background is too narrow to count as flat
+        gaps = grown(ink, 3) & (grey <= min(background + 2, 255)) & (grey >= max(background - 2, 0))
+        blank |= gaps | (ink & grown(gaps, 2))
+    # In raw speckle, tissue meets the background as abruptly as print does.
+    tissue = _tissue_cells(grey, blank, drawn, smooth=step < 100)
+    screen = blank | ~pixels_of(tissue, _CELL, grey.shape)
+    return Graphics(ink & ~screen, screen)
+
+
+def _ink(grey: np.ndarray, step: int) -> np.ndarray:
+    """Thin bright strokes with abrupt edges.
+
+    Interfaces in tissue are thin and abrupt in depth too. So a stroke must be abrupt sideways,
+    where echoes are blurred most, or keep one level for longer than an echo does.
+    """
+    # An echo peaks at one level here and another there; ink is about as bright as a picture gets.
+    bright = grey >= int(0.7 * grey.max())
+    left, right = grey[:, :-1], grey[:, 1:]
+    jumps = np.maximum(left, right) - np.minimum(left, right)
+    abrupt, level = jumps > step, sweep((jumps <= 2) & bright[:, 1:], np.minimum, 1, _LINE - 1)
+    if not (abrupt.any() or level.any()):
+        return np.zeros(grey.shape, bool)
+
+    narrow = grey - covered(sweep(grey, np.minimum, 1, 6), 1, 6) > step
+    seeds = covered(abrupt, 1, 2) & bright & narrow & (grown(grey, 1) - grey < 16)
+    seeds &= _has_stroke(grey, seeds)
+    if not (seeds.any() or level.any()):
+        return seeds
+    height = grey - grown(shrunk(grey, 2), 2)
+    if level.any():
+        drift = sweep(grey, np.maximum, 1, _LINE) - sweep(grey, np.minimum, 1, _LINE)
+        level &= (drift <= 3) & sweep(height > 40, np.minimum, 1, _LINE)
+        seeds |= covered(level, 1, _LINE)
+    if not seeds.any():
+        return seeds
+    # Follow each stroke at its own level, then take in its smoothed rim.
+    level = grown(grey * seeds, 8)
+    alike = (level > 0) & (height > 12) & (np.maximum(level, grey) - grey < 20)
+    for _ in range(8):
+        seeds |= alike & grown(seeds, 1)
+    return grown(seeds | (grown(seeds, 1) & (height > step // 3)), 1)
+
+
+def _has_stroke(grey: np.ndarray, seeds: np.ndarray) -> bool:
+    """Whether some seeds line up at one level. If none do, they are grains of speckle."""
+    levels = padded(grey * seeds, 3, 3)
+    places, width = np.flatnonzero(levels > 0), levels.shape[1]
+    for stride in (width, width - 1, width + 1):
+        line = levels.ravel()[places[:, None] + stride * np.arange(-3, 4)].astype(np.int16)
+        if ((np.abs(line - line[:, 3:4]) < 20).sum(axis=1) >= 5).any():
+            return True
+    return False
+
+
+def _abrupt_step(grey: np.ndarray, background: int) -> int:
+    """A step between pixels side by side that this picture's tissue seldom takes."""
+    here, there = grey[::5, :-1:3].astype(np.int16), grey[::5, 1::3]
+    steps, lower = np.abs(here - there), np.minimum(here, there)
+    textured = (steps > 0) & (here != background) & (there != background)
+    step = 48
+    # On a linear scale, speckle is rougher where it is brighter.
+    for chosen in (steps[textured], steps[textured & (lower > here.max() // 3)]):
+        if chosen.size >= 50:
+            usual, large = np.bincount(chosen).cumsum().searchsorted(chosen.size * _QUANTILES)
+            step = max(step, int(6 * usual), int(2.5 * large))
+    return min(step, 255)
+
+
+def _bars(grey: np.ndarray, flat: np.ndarray) -> np.ndarray:
+    """Grey bars: tall strips in which each row has one value."""
+    rows, columns = _BAR
+    starts = sweep((grey[:, 1:] == grey[:, :-1]) & ~flat[:, 1:], np.minimum, rows, columns - 1)
+    if not starts.any():
+        return flat
+    bars = covered(starts, rows, columns)
+    # A picture of few lines, stretched sideways, looks like bars all over.
+    return bars if np.count_nonzero(bars) < 0.25 * np.count_nonzero(~flat) else flat
+
+
+def _tissue_cells(
+    grey: np.ndarray, blank: np.ndarray, drawn: np.ndarray, *, smooth: bool
+) -> np.ndarray:
+    """The large pieces of the picture, the islands between them, and soft islands anywhere."""
+    from scipy import ndimage
+
+    # Over 2 x 2 pixels, an echo climbs a fraction of its height and a drawn edge nearly all.
+    high, low = sweep(grey, np.maximum, 2, 2), sweep(grey, np.minimum, 2, 2)
+    steps = cells(padded(high - low, 1, 1)[1:, 1:], np.maximum, _CELL)
+    tops, floors = cells(grey, np.maximum, _CELL), cells(grey, np.minimum, _CELL)
+    busy = ~cells(blank, np.minimum, _CELL)
+    # Print close to the tissue must not join it.
+    paper = (floors == 0) | (floors == grown(floors * (tops == floors), 2))
+    printed = (steps > 32) & (steps > 0.8 * (tops - floors))
+    crisp = busy & paper & (printed | (tops == floors)) & smooth
+    pieces, count = ndimage.label(busy & ~crisp)
+
+    radius = max(min(grey.shape) // (40 * _CELL), 2)
+    cores = shrunk(~cells(blank | drawn, np.maximum, _CELL) & ~crisp, radius)
+    sizes = np.bincount(pieces[cores], minlength=count + 1)
+    spectra = _spectra(ndimage.find_objects(pieces), sizes, drawn)
+    sizes[spectra] = 0
+    large = sizes >= max(sizes.max() / 5, 1)
+    islands = np.flatnonzero((pieces > 0) & ~large[pieces])
+
+    def largest(values: np.ndarray) -> np.ndarray:
+        result = np.zeros(count + 1, np.uint8)
+        np.maximum.at(result, pieces.flat[islands], values.flat[islands])
+        return result.astype(int)
+
+    darkest = 255 - largest(~shrunk(floors, 1))
+    soft = (largest(grown(steps, 1)) < 0.55 * (largest(tops) - darkest)) & (darkest <= BLACK)
+    within = _hull(large[pieces])
+    tissue = large | soft | (largest(~within) == 0)
+    tissue[[0, *spectra]] = False
+    return tissue[pieces] | (crisp & (within | grown(tissue[pieces], 1)))
+
+
+def _spectra(boxes: list[tuple[slice, slice]], sizes: np.ndarray, drawn: np.ndarray) -> list[int]:
+    """Doppler spectra: wide pieces on a drawn baseline, with a piece of tissue above them."""
+    solid = [box for box, size in zip(boxes, sizes[1:], strict=True) if size]
+    found = []
+    for label, (rows, columns) in enumerate(boxes, 1):
+        wide = columns.stop - columns.start > 2 * (rows.stop - rows.start)
+        if sizes[label] and wide and any(above.stop <= rows.start for above, _ in solid):
+            part = drawn[
+                max(rows.start - 1, 0) * _CELL : (rows.stop + 1) * _CELL,
+                columns.start * _CELL : columns.stop * _CELL,
+            ]
+            if part.mean(axis=1).max() > 0.8:
+                found.append(label)
+    return found
+
+
+def _hull(mask: np.ndarray) -> np.ndarray:
+    """True wherever the mask lies on both sides, along either axis."""
+
+    def between(lines: np.ndarray) -> np.ndarray:
+        return np.maximum.accumulate(lines) & np.maximum.accumulate(lines[::-1])[::-1]
+
+    return between(mask) | between(mask.T).T
