@@ -9,7 +9,7 @@ from unspeckle.core.errors import (
     UnspeckleError,
 )
 from unspeckle.core.scan import Scan
-from unspeckle.io import read, write
+from unspeckle.io import read, stream, write
 from unspeckle.restore import restore
 
 __all__ = [
@@ -22,5 +22,6 @@ __all__ = [
     "UnspeckleError",
     "read",
     "restore",
+    "stream",
     "write",
 ]

@@ -1,5 +1,6 @@
 """Scans in and out of files: one module per format, and one table of them."""
 
-from unspeckle.io.formats import read, scans_in, write
+from unspeckle.io.access import read, stream, write
+from unspeckle.io.formats import scans_in
 
-__all__ = ["read", "scans_in", "write"]
+__all__ = ["read", "scans_in", "stream", "write"]

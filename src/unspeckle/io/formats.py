@@ -1,105 +1,100 @@
-"""The table of file formats, and the reading and writing that all of them share."""
+"""The table of file formats, and which of them a file or a name stands for."""
 
 import re
-import warnings
-from dataclasses import dataclass, replace
-from importlib import import_module
+from dataclasses import dataclass
 from pathlib import Path
 
-from unspeckle.core.errors import FileError, InputError, UnspeckleError
-from unspeckle.core.files import atomic
-from unspeckle.core.scan import Scan
+from unspeckle.core.errors import FileError
+
+
+class NoImageError(FileError):
+    """A sound file that holds something else, such as the report of a study."""
 
 
 @dataclass(frozen=True)
 class Format:
     name: str
     module: str
-    """Has ``read(path)`` and ``write(scan, path, name)``. Imported on first use."""
+    """Has ``read(path, layout)`` and perhaps ``write(scan, path, name)``. Imported on first use."""
     suffixes: tuple[str, ...]
-    signature: bytes
-    """A regular expression that the start of the file matches."""
+    signature: bytes | None = None
+    """A regular expression that the start of the file matches. Without one, the suffix decides."""
+    saved_as: str | None = None
+    """The suffix of its outputs, if the format itself is not written."""
+    options: tuple[str, ...] = ()
+    """The fields of a Layout that it uses."""
 
 
+_DICOM = rb".{128}DICM|[\x02\x08]\x00[\x00-\x18]\x00(UL|OB|CS|UI|.\x00\x00\x00)"
+_MP4 = rb".{4}(ftyp(?!heic|avif|mif1|M4A)|moov|mdat|wide)"
+_NIFTI = rb".{344}n\+1\x00|.{4}n\+2\x00"
+_NAMED = ("variable", "axes")
+
+RAW = Format("raw", "raw", (".raw", ".bin", ".dat"), options=("axes", "shape", "dtype", "offset"))
 FORMATS = (
     # First, since its preamble may hold another format's signature.
-    Format(
-        "DICOM",
-        "dicom",
-        (".dcm", ".dicom"),
-        rb".{128}DICM|[\x02\x08]\x00[\x00-\x18]\x00(UL|OB|CS|UI|.\x00\x00\x00)",
-    ),
+    Format("DICOM", "dicom", (".dcm", ".dicom"), _DICOM),
     Format("PNG", "pictures", (".png",), rb"\x89PNG"),
     Format("JPEG", "pictures", (".jpg", ".jpeg"), rb"\xff\xd8\xff"),
     Format("BMP", "pictures", (".bmp",), rb"BM.{4}\x00{4}"),
+    Format("GIF", "gif", (".gif",), rb"GIF8[79]a"),
     Format("TIFF", "tiff", (".tif", ".tiff"), rb"II[*+]\x00|MM\x00[*+]"),
-    Format("NPY", "npy", (".npy",), rb"\x93NUMPY"),
+    Format("MP4", "video", (".mp4", ".m4v"), _MP4),
+    Format("MOV", "video", (".mov",), _MP4),
+    Format("AVI", "video", (".avi",), rb"RIFF.{4}AVI "),
+    Format("NIfTI", "nifti", (".nii",), _NIFTI, options=("axes",)),
+    Format("gzipped NIfTI", "nifti", (".nii.gz",), options=("axes",)),
+    Format("NRRD", "nrrd", (".nrrd",), rb"NRRD000", options=("axes",)),
+    Format("NRRD header", "nrrd", (".nhdr",), rb"NRRD000", ".nrrd", ("axes",)),
+    Format("MetaImage", "metaimage", (".mha",), rb"ObjectType *= *Image", options=("axes",)),
+    Format("MetaImage header", "metaimage", (".mhd",), None, ".mha", ("axes",)),
+    Format("NPY", "npy", (".npy",), rb"\x93NUMPY", options=("axes",)),
+    Format("NPZ", "containers", (".npz",), options=_NAMED),
+    Format("MATLAB", "containers", (".mat",), rb"MATLAB [57]\.\d MAT", options=_NAMED),
+    Format("HDF5", "containers", (".h5", ".hdf5"), rb"\x89HDF", options=_NAMED),
+    Format("Heidelberg VOL", "vendors.heidelberg_vol", (".vol",), rb"HSF-OCT|ep-v\d", ".tif"),
+    Format("Heidelberg E2E", "vendors.heidelberg_e2e", (".e2e",), rb"CMDb", ".tif", ("variable",)),
+    Format("Topcon", "vendors.topcon", (".fda", ".fds"), rb"FOCTF", ".tif"),
+    Format("Bioptigen", "vendors.bioptigen", (), rb".{10}FRAMEHEADER", ".tif"),
+    Format("Optovue", "vendors.optovue", (".oct",), None, ".tif", ("variable",)),
+    Format("Zeiss", "vendors.zeiss", (".img",), None, ".tif", ("shape",)),
+    RAW,
 )
 _BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
+WRITTEN = tuple(format.suffixes[0] for format in FORMATS if not format.saved_as)
 
 
-def identify(path: Path) -> Format | None:
-    """The format of a file by its content, whatever its name."""
-    try:
-        with path.open("rb") as file:
-            start = file.read(132)
-    except OSError as error:
-        raise FileError(f"{path} cannot be read: {error.strerror}.") from error
-    return next((format for format in FORMATS if re.match(format.signature, start, re.S)), None)
+def suffix_of(path: Path) -> str:
+    """As ``Path.suffix``, but with the part before .gz."""
+    return "".join(path.suffixes[-2:]) if path.suffix.lower() == ".gz" else path.suffix
 
 
 def format_named(path: Path) -> Format | None:
     """The format that a file's suffix stands for."""
-    return _BY_SUFFIX.get(path.suffix.lower())
+    return _BY_SUFFIX.get(suffix_of(path).lower())
 
 
-def read(path: str | Path) -> Scan:
-    """Read a DICOM, PNG, JPEG, BMP, TIFF or NPY file."""
-    path = Path(path)
-    format = identify(path)
-    if format is None:
-        names = ", ".join(format.name for format in FORMATS)
-        cause = "is empty" if path.stat().st_size == 0 else "is damaged or of another format"
-        raise FileError(f"{path} {cause}; export the scan as one of {names}.")
-    try:
-        # Scanners bend every standard, and the libraries remark on each harmless case.
-        with warnings.catch_warnings(action="ignore"):
-            scan = import_module(f"unspeckle.io.{format.module}").read(path)
-    except InputError as error:
-        raise FileError(f"{path} cannot be used: {error}") from error
-    except UnspeckleError as error:
-        raise type(error)(f"{path}: {error}") from error
-    except Exception as error:  # decoders raise every kind of exception on damaged files
-        raise FileError(
-            f"{path} is a damaged {format.name} file ({_brief(error)}); copy or export it again."
-        ) from error
-    return replace(scan, path=path.absolute())
+def identify(path: Path, *, shaped: bool = False) -> Format | None:
+    """The format of a file by its content, whatever its name.
 
-
-def write(scan: Scan, path: str | Path, *, overwrite: bool = False) -> None:
-    """Write in the format that the suffix names. The file appears whole or not at all.
-
-    An existing file is replaced only with ``overwrite``, and the scan's own source never.
+    ``shaped`` says that the user gave a shape: a file of no known format is then raw binary.
     """
-    path = Path(path)
-    if not isinstance(scan, Scan):
-        raise InputError("write takes a Scan; wrap an array as unspeckle.Scan(image[None]).")
-    if scan.frames.ndim not in (3, 4):
-        raise InputError("a Scan's frames are (frames, depth, lateral); add an axis with [None].")
-    if scan.path and scan.path.exists() and path.exists() and path.samefile(scan.path):
-        raise FileError(f"{path} is the input, which is never overwritten; choose another name.")
-    format = output_format(path, scan.path)
     try:
-        with atomic(path, overwrite=overwrite) as partial, warnings.catch_warnings(action="ignore"):
-            import_module(f"unspeckle.io.{format.module}").write(scan, partial, format.name)
-    except InputError as error:
-        raise FileError(f"{path} cannot be written: {error}") from error
-    except UnspeckleError:
-        raise
-    except Exception as error:  # such as a tag that was readable but cannot be encoded
-        raise FileError(
-            f"{path} cannot be written as {format.name} ({_brief(error)}); choose another format."
-        ) from error
+        if path.exists() and not path.is_file():
+            raise FileError(f"{path} is not a file; choose a scan.")
+        with path.open("rb") as file:
+            start = file.read(348)
+    except OSError as error:
+        raise FileError(f"{path} cannot be read: {error.strerror}.") from error
+    named = format_named(path)
+    if shaped and named and "shape" in named.options:  # pixels may spell a signature by chance
+        return named
+    found = [f for f in FORMATS if f.signature and re.match(f.signature, start, re.S)]
+    if named in found:
+        return named
+    if named and not found and (not named.signature or named.module == "metaimage"):
+        return named if start else None
+    return found[0] if found else RAW if shaped else None
 
 
 def output_format(path: Path, source: Path | None) -> Format:
@@ -110,23 +105,29 @@ def output_format(path: Path, source: Path | None) -> Format:
     format = format_named(path)
     alike = source and (path.suffix in ("", source.suffix) or path.suffix[1:].isdigit())
     if format is None and source and alike and not format_named(source) and source.is_file():
-        format = identify(source)
-    if format is None:
-        raise FileError(f"{path} names no format; end it with one of {', '.join(_BY_SUFFIX)}.")
+        format = identify(source) or RAW
+    if format is None or format.saved_as:
+        raise FileError(
+            f"{path} names no format that can be written; end it with one of {', '.join(WRITTEN)}."
+        )
     return format
 
 
-def scans_in(folder: Path) -> list[Path]:
+def scans_in(folder: Path, *, raw: bool = False) -> list[Path]:
     """The files under ``folder`` that are named as scans or hold one, without hidden ones."""
+
+    def is_scan(path: Path) -> bool:
+        named = format_named(path)
+        try:
+            return bool(named and (raw or named != RAW)) or identify(path) not in (None, RAW)
+        except FileError:  # it may be one, so whoever reads it must hear why that fails
+            return True
+
     return [
         path
         for path in sorted(folder.rglob("*"))
         if not any(part.startswith(".") for part in path.relative_to(folder).parts)
         and path.is_file()
         and path.name.upper() != "DICOMDIR"
-        and (format_named(path) or identify(path))
+        and is_scan(path)
     ]
-
-
-def _brief(error: Exception) -> str:
-    return re.split(r"\n|\. ", str(error).strip())[0].rstrip(".:")[:160] or type(error).__name__

@@ -7,7 +7,8 @@ import numpy as np
 from unspeckle.core.colour import luminance
 from unspeckle.core.errors import FileError, InputError
 from unspeckle.core.scales import Window, fit_window, measured
-from unspeckle.io.formats import read, scans_in
+from unspeckle.io.access import read
+from unspeckle.io.formats import scans_in
 
 
 def read_grey(path: Path, side: int = 1) -> tuple[np.ndarray, Window]:

@@ -5,13 +5,29 @@ from collections.abc import Sequence
 
 from unspeckle.core.errors import InputError
 
+MAX_PIXELS = 8192 * 8192
+"""In one frame."""
+MAX_FRAMES = 100_000
 MAX_BYTES = 4 * 2**30
+"""Of frames that are in memory together."""
 
 
-def check_size(shape: Sequence[int], itemsize: int) -> None:
+def check_frames(count: int, depth: int, width: int) -> None:
+    if int(depth) * int(width) > MAX_PIXELS:
+        excess = f"frames of {depth:,} x {width:,} pixels, over the limit of {MAX_PIXELS:,} pixels"
+    elif count > MAX_FRAMES:
+        excess = f"{count:,} frames, over the limit of {MAX_FRAMES:,}"
+    elif min(count, depth, width) < 1:
+        raise InputError("it holds no pixels; export it again.")
+    else:
+        return
+    raise InputError(f"it claims {excess}; split it, or export it again if it is damaged.")
+
+
+def check_memory(shape: Sequence[int], itemsize: int) -> None:
     size = math.prod(map(int, shape)) * itemsize
     if size > MAX_BYTES:
         raise InputError(
-            f"its header claims {size / 2**30:,.1f} GiB of pixels, over the limit of "
-            f"{MAX_BYTES // 2**30} GiB; split it, or export it again if it is damaged."
+            f"it claims {size / 2**30:,.1f} GiB of pixels, over the limit of {MAX_BYTES // 2**30} "
+            "GiB at once; split it, or stream it as TIFF, NPY, DICOM or video."
         )

@@ -5,11 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps, PngImagePlugin
+from PIL import Image, ImageFile, ImageOps, PngImagePlugin
 
 from unspeckle.core.colour import is_grey
 from unspeckle.core.errors import InputError
 from unspeckle.core.scan import Scan
+from unspeckle.core.stream import Stream
+from unspeckle.io.layout import Layout
+from unspeckle.io.limits import MAX_PIXELS, check_frames
+
+_PNG_HEADER = 33
 
 
 @dataclass(frozen=True)
@@ -19,12 +24,35 @@ class _Source:
     info: dict[str, Any]
 
 
-def read(path: Path) -> Scan:
+def open_picture(path: Path) -> ImageFile.ImageFile:
+    """Only the header is read."""
     try:
-        picture = Image.open(path)
+        picture = Image.open(path, formats=("PNG", "JPEG", "BMP", "GIF"))
     except Image.DecompressionBombError as error:
-        raise InputError("it has over 178 million pixels; save it as TIFF.") from error
-    with picture:
+        raise InputError(
+            f"it claims frames over the limit of {MAX_PIXELS:,} pixels; split it."
+        ) from error
+    return picture
+
+
+def opaque_bytes(frames: Stream, format: str) -> Stream:
+    """8-bit grey or RGB, for a format that holds nothing else."""
+    if frames.dtype != np.uint8:
+        raise InputError(f"{format} cannot hold {frames.dtype} values; use .tif or .npy.")
+    if frames.shape[3:] not in ((2,), (4,)):
+        return frames
+
+    def opaque(frame: np.ndarray) -> np.ndarray:
+        if frame.any() and frame[..., -1].min() < 255:
+            raise InputError(f"{format} cannot hold transparency; use .png or .tif.")
+        return frame[..., :3] if frame.shape[2] == 4 else frame[..., 0]
+
+    return frames.map(opaque)
+
+
+def read(path: Path, layout: Layout) -> Scan:
+    with open_picture(path) as picture:
+        check_frames(1, picture.height, picture.width)
         if picture.format == "PNG" and getattr(picture, "n_frames", 1) > 1:
             raise InputError("it is an animation; save its frames as a multi-page TIFF.")
         kept = ("dpi",) if picture.mode == "CMYK" else ("dpi", "icc_profile")
@@ -52,20 +80,23 @@ def _pixels(picture: Image.Image) -> np.ndarray:
 def write(scan: Scan, path: Path, format: str) -> None:
     if len(scan.frames) > 1:
         raise InputError(f"{format} holds one frame, not {len(scan.frames)}; use .tif or .npy.")
-    pixels = np.ascontiguousarray(scan.frames[0], scan.frames.dtype.newbyteorder("="))
-    if pixels.dtype != np.uint8 and (format, pixels.dtype) != ("PNG", np.uint16):
-        raise InputError(f"{format} cannot hold {pixels.dtype} values; use .tif or .npy.")
-    if format != "PNG" and pixels.shape[2:] in ((2,), (4,)):
-        if pixels[..., -1].min() < 255:
-            raise InputError(f"{format} cannot hold transparency; use .png.")
-        pixels = pixels[..., :3] if pixels.shape[2] == 4 else pixels[..., 0]
-    if pixels.dtype == np.uint16 and pixels.ndim == 3:
-        import imagecodecs
-
-        path.write_bytes(imagecodecs.png_encode(pixels))
-        return
+    wide = format == "PNG" and scan.frames.dtype.str[1:] == "u2"
+    if format == "PNG" and scan.frames.dtype != np.uint8 and not wide:
+        raise InputError(f"PNG cannot hold {scan.frames.dtype} values; use .tif or .npy.")
+    (pixels,) = scan.frames if format == "PNG" else opaque_bytes(scan.frames, format)
+    pixels = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
     notes = PngImagePlugin.PngInfo()
     notes.add_text("Software", scan.history or "unspeckle")
+    if wide and pixels.ndim == 3:
+        import imagecodecs
+
+        content = imagecodecs.png_encode(pixels)
+        with path.open("wb") as file:
+            file.write(content[:_PNG_HEADER])
+            for name, text, _ in notes.chunks:
+                PngImagePlugin.putchunk(file, name, text)
+            file.write(content[_PNG_HEADER:])
+        return
     options: dict[str, dict[str, Any]] = {
         "PNG": {"pnginfo": notes, "compress_level": 2},
         "JPEG": {"comment": scan.history, "quality": 97, "subsampling": 0},

@@ -66,7 +66,8 @@ def derive(dataset: Dataset, scan: Scan) -> None:
 
 def _item(**tags: object) -> Dataset:
     item = Dataset()
-    item.update(tags)
+    for keyword, value in tags.items():
+        setattr(item, keyword, value)
     return item
 
 

@@ -1,0 +1,9 @@
+"""Lengths as files spell them."""
+
+METRES = {
+    **dict.fromkeys(("um", "µm", "μm", "\\u00B5m", "micron", "microns"), 1e-6),
+    "nm": 1e-9,
+    "mm": 1e-3,
+    "cm": 1e-2,
+    "m": 1.0,
+}

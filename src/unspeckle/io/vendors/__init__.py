@@ -1,0 +1,1 @@
+"""The formats of OCT scanners, which are read and never written."""
