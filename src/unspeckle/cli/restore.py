@@ -1,11 +1,12 @@
+import signal
 import sys
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from unspeckle.cli.shared import Overwrite, Settings, parse_settings
-from unspeckle.core.errors import FileError, MissingExtraError
+from unspeckle.cli import shared
 from unspeckle.core.scan import Modality, Scale
 
 
@@ -27,8 +28,22 @@ def restore(
         str | None, typer.Option(help="See unspeckle methods. Default: fast.")
     ] = None,
     model: Annotated[Path | None, typer.Option(help="An ONNX file from unspeckle train.")] = None,
-    settings: Settings = None,
-    overwrite: Overwrite = False,
+    settings: shared.Settings = None,
+    whole_frame: Annotated[
+        bool, typer.Option("--whole-frame", help="Also restore what looks like text or colour.")
+    ] = False,
+    format: Annotated[
+        str | None, typer.Option(help="The outputs' suffix, such as tif. Default: as the input.")
+    ] = None,
+    overwrite: shared.Overwrite = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster.")
+    ] = None,
+    variable: shared.Variable = None,
+    axes: shared.Axes = None,
+    shape: shared.Shape = None,
+    dtype: shared.Dtype = None,
+    offset: shared.Offset = None,
 ) -> None:
     """Remove speckle, blur or both from scans.
 
@@ -36,30 +51,44 @@ def restore(
     """
     from unspeckle import batch
     from unspeckle.core.progress import progress_bar
-    from unspeckle.methods import engine
 
-    options = parse_settings(settings)
-    jobs = batch.plan(inputs, output)
-    engine(method, model, task, modality, options)  # a wrong choice fails once, not for every file
-    options |= {"task": task, "modality": modality, "strength": strength, "scale": scale}
-    options |= {"method": method, "model": model}
-    failures = 0
-    with progress_bar() as bar:
-        files, frames = bar.add_task("Files", visible=len(jobs) > 1), bar.add_task("Frames")
-        for job in bar.track(jobs, task_id=files):
-            bar.reset(frames)
-            try:
-                batch.run(
-                    job,
-                    overwrite=overwrite,
-                    progress=lambda done, total: bar.update(frames, advance=done, total=total),
-                    **options,
-                )
-            except (FileError, MissingExtraError) as error:
-                failures += 1
-                print(f"error: {error}", file=sys.stderr)
-    if len(jobs) > 1:
-        print(f"Restored {len(jobs) - failures} of {len(jobs)} files.")
-    elif not failures:
-        print(jobs[0].target)
-    raise typer.Exit(1 if failures else 0)
+    choices: dict[str, Any] = {
+        "task": task,
+        "modality": modality,
+        "strength": strength,
+        "scale": scale,
+    }
+    choices |= {"method": method, "model": model, "whole_frame": whole_frame}
+    layout = shared.parse_layout(variable, axes, shape, dtype, offset)
+    request = batch.Request(choices, shared.parse_settings(settings), layout, overwrite)
+    jobs = batch.plan(inputs, output, suffix=format, raw=shape is not None)
+    outcomes = []
+    # Job schedulers stop a run this way. As an exception, it also removes the unfinished file.
+    handler = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        with progress_bar() as bar:
+            files = bar.add_task("Files", total=len(jobs), visible=len(jobs) > 1)
+            frames = bar.add_task("Frames", total=None, visible=not scheduler)
+            for outcome in batch.run_all(
+                jobs,
+                request,
+                scheduler=scheduler,
+                progress=lambda done, total: bar.update(frames, advance=done, total=total),
+            ):
+                outcomes.append(outcome)
+                bar.advance(files)
+                bar.reset(frames)
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+        for status, label in (("left out", "left out"), ("failed", "error")):
+            for outcome in outcomes:
+                if outcome.status == status:
+                    typer.echo(f"{label}: {shared.printable(outcome.message)}", err=True)
+
+    counts = Counter(outcome.status for outcome in outcomes)
+    if len(jobs) == counts["restored"] == 1:
+        typer.echo(shared.printable(jobs[0].target))
+    elif len(jobs) > 1 or not counts["failed"]:
+        others = "".join(f"; {n} {status}" for status, n in counts.items() if status != "restored")
+        typer.echo(f"Restored {counts['restored']} of {len(jobs)} files{others}.")
+    raise typer.Exit(1 if counts["failed"] or counts["left out"] == len(jobs) else 0)

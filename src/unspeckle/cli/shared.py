@@ -1,5 +1,6 @@
 """Options that several commands take."""
 
+import re
 import tomllib
 from typing import Annotated, Any
 
@@ -12,6 +13,38 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Change a setting. May be repeated."),
 ]
+Variable = Annotated[
+    str | None, typer.Option(help="Which array of a MATLAB, HDF5 or NPZ file, or series number.")
+]
+Axes = Annotated[
+    str | None, typer.Option(help="An array's axes in order, such as depth,lateral,frames.")
+]
+Shape = Annotated[
+    str | None, typer.Option(help="Of raw binary, slowest axis first. -1 fills the file.")
+]
+Dtype = Annotated[str | None, typer.Option(help="Of raw binary: uint8, float32, '>u2' and so on.")]
+Offset = Annotated[int | None, typer.Option(min=0, help="Bytes of header in raw binary.")]
+
+
+def parse_layout(
+    variable: str | None, axes: str | None, shape: str | None, dtype: str | None, offset: int | None
+) -> dict[str, Any]:
+    """The arguments of ``unspeckle.read``."""
+    sizes = re.findall(r"[^\s,xX()\[\]]+", shape or "")
+    if shape is not None and not (sizes and all(re.fullmatch(r"-1|\d+", size) for size in sizes)):
+        raise InputError(f"--shape {shape} is not whole numbers; write it like 100,512,512.")
+    return {
+        "variable": variable,
+        "axes": re.findall(r"\w+", axes.lower()) if axes else None,
+        "shape": [int(size) for size in sizes] or None,
+        "dtype": dtype,
+        "offset": offset,
+    }
+
+
+def printable(text: object) -> str:
+    """Names and tags from files, with anything that would command a terminal spelled out."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
 def parse_settings(settings: list[str] | None) -> dict[str, Any]:

@@ -1,0 +1,60 @@
+"""What a file holds and what restoring it will assume, in words. Nothing names the patient."""
+
+from pathlib import Path
+from typing import Any
+
+from unspeckle.batch.planning import plan
+from unspeckle.core.canvas import Canvas
+from unspeckle.core.errors import InputError
+from unspeckle.core.scan import Scale, Scan
+from unspeckle.io.access import quiet, stream
+
+_CHANNELS = {(): "grey", (2,): "grey and alpha", (3,): "RGB", (4,): "RGBA"}
+
+
+def describe(path: Path, scale: Scale | None, layout: dict[str, Any]) -> dict[str, dict[str, str]]:
+    """Facts by name, under two headings."""
+    with quiet():
+        scan = stream(path, **layout)
+        assumed = _assumed(scan, scale or scan.scale)
+    assumed["output"] = str(plan([path], None)[0].target)
+    return {str(path): _held(scan), "restore will assume": assumed}
+
+
+def _held(scan: Scan) -> dict[str, str]:
+    count, depth, width = scan.frames.shape[:3]
+    facts = {
+        **scan.facts,
+        "frames": str(count),
+        "axes": f"{depth} depth x {width} lateral",
+        "values": f"{scan.frames.dtype.name}, {_CHANNELS[scan.frames.shape[3:]]}",
+        "spacing": "not stated",
+        "modality": scan.modality or scan.other_modality or "not stated",
+    }
+    if scan.spacing:
+        down, across = (1e3 * size for size in scan.spacing)
+        facts["spacing"] = f"{down:.4g} mm depth x {across:.4g} mm lateral"
+    if scan.slice_spacing:
+        facts["slice spacing"] = f"{1e3 * scan.slice_spacing:.4g} mm"
+    if scan.frame_rate:
+        facts["frame rate"] = f"{scan.frame_rate:.4g} a second"
+    return facts
+
+
+def _assumed(scan: Scan, scale: Scale) -> dict[str, str]:
+    facts = {"scale": str(scale), "modality": scan.modality or "either"}
+    if scale in ("rf", "iq"):
+        return facts | {"result": "an 8-bit B-mode picture"}
+    try:
+        canvas = Canvas.fit(scan.frames, scale, scan.tissue)
+    except InputError as error:
+        return facts | {"cannot start": str(error)}
+    window = canvas.window
+    ramp = "logarithmic" if window.logarithmic else "straight"
+    facts["black to white"] = f"{window.low:.5g} to {window.high:.5g}, {ramp}"
+    if canvas.tint:
+        facts["tissue colour"] = "tinted" if canvas.tint.offsets.any() else "grey"
+    kept = canvas.view(next(scan.frames.spread(1))).kept
+    within = "" if scan.tissue is None else ", within the 2-D regions"
+    facts["tissue"] = f"{1 - kept.mean():.0%} of the first frame{within}; the rest is kept"
+    return facts
