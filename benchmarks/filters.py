@@ -8,13 +8,12 @@ parts that simulate run. Real scans other than the phantoms are cropped, to keep
 
 import argparse
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
-from scipy import ndimage
+from scoring import Figures, Filter, Table, against, average, breast, phantom, retina, show
 
 from unspeckle import metrics
 from unspeckle.filters.gaussian import gaussian
@@ -26,39 +25,10 @@ from unspeckle.filters.srad import srad
 from unspeckle.filters.strollr import strollr
 from unspeckle.simulate import Scanner, Simulation, simulate
 
-Filter = Callable[[np.ndarray], np.ndarray]
-Figures = dict[str, float]
-Table = dict[str, Figures]
-
 FILTERS: dict[str, Filter] = {"input": np.copy} | {
     function.__name__.replace("_", "-"): function
     for function in (gaussian, lee, kuan, frost, srad, nlm, nlm_anisotropic, obnlm, strollr, nllr)
 }
-FINE_EDGES = (0.8, 2.0)
-# Targets in the PICMUS pictures, as (row, column).
-CYSTS = [(35, 127), (232, 127)]
-WIRES = [(61, 124), (127, 124), (195, 126), (194, 53), (195, 197)]
-
-
-def grey(path: Path) -> np.ndarray:
-    return np.asarray(Image.open(path).convert("L"), np.float32) / 255
-
-
-def texture(image: np.ndarray, sigma: float) -> np.ndarray:
-    return image - ndimage.gaussian_filter(image, sigma)
-
-
-def average(rows: Iterable[Figures]) -> Figures:
-    listed = list(rows)
-    return {name: float(np.mean([row[name] for row in listed])) for name in listed[0]}
-
-
-def against(image: np.ndarray, clean: np.ndarray) -> Figures:
-    return {
-        "PSNR": metrics.psnr(image, clean, data_range=1),
-        "SSIM": metrics.ssim(image, clean, data_range=1),
-        "edges kept": metrics.edges_kept(image, clean, sigma=FINE_EDGES),
-    }
 
 
 def simulation() -> Table:
@@ -113,80 +83,13 @@ def speed() -> Table:
     return {name: {f"seconds, {thread_count()} threads": seconds(f)} for name, f in FILTERS.items()}
 
 
-def phantom(data: Path) -> Table:
-    """PICMUS, 75 plane waves, 60 dB with 6 dB of headroom."""
-    import h5py
-
-    def picture(name: str) -> np.ndarray:
-        with h5py.File(data / f"evaluation/us-picmus/{name}_envelope.hdf5") as file:
-            envelope = file["US/US_DATASET0000/data/real"][3].T
-        level = np.clip(1 + (20 * np.log10(envelope / envelope.max()) - 6) / 60, 0, 1)
-        return (np.round(255 * level) / 255).astype(np.float32)
-
-    cysts, wires = picture("contrast"), picture("resolution")
-    rows, columns = np.indices(cysts.shape)
-    around_cysts, around_wires = (
-        [np.hypot(rows - y, columns - x) for y, x in targets] for targets in (CYSTS, WIRES)
-    )
-
-    def measure(run: Filter) -> Figures:
-        dark, bright = run(cysts), run(wires)
-        return {
-            "speckle left": texture(dark, 8)[60:160, 150:230].std(),
-            "cyst contrast kept": sum(
-                dark[(r > 17) & (r < 22)].mean() - dark[r < 10].mean() for r in around_cysts
-            ),
-            "wire contrast kept": sum(
-                bright[r < 4].max() - bright[(r > 9) & (r < 16)].mean() for r in around_wires
-            ),
-        }
-
-    before = measure(np.copy)
-    return {
-        name: {key: value / before[key] for key, value in measure(run).items()}
-        for name, run in FILTERS.items()
-    }
-
-
-def breast(data: Path) -> Table:
-    """A 160 x 160 crop from each of the first 24 BrEaST images."""
-    paths = sorted((data / "open/us-breast/images").iterdir())[:24]
-    crops = [grey(path)[60:220, 120:280] for path in paths]
-
-    def score(after: np.ndarray, before: np.ndarray) -> Figures:
-        slope = ndimage.gaussian_gradient_magnitude(before, 4)
-        tissue = ndimage.gaussian_filter(before, 4) > 0.1
-        flat = tissue & (slope < np.quantile(slope[tissue], 0.4))
-        return {
-            "texture left": texture(after, 4)[flat].std() / texture(before, 4)[flat].std(),
-            "edges kept": metrics.edges_kept(after, before),
-        }
-
-    return {name: average(score(run(c), c) for c in crops) for name, run in FILTERS.items()}
-
-
-def retina(data: Path) -> Table:
-    """The middle 96 columns of the 18 Duke test pairs. Edges are relative to the input's."""
-    folder = data / "evaluation/oct-duke-test"
-    pairs = [
-        (grey(path)[:, 402:498], grey(folder / "clean" / path.name)[:, 402:498])
-        for path in sorted((folder / "noisy").iterdir())
-    ]
-    table = {name: average(against(run(a), b) for a, b in pairs) for name, run in FILTERS.items()}
-    raw = table["input"]["edges kept"]  # below 1, since the references are not perfectly aligned
-    return {name: row | {"edges kept": row["edges kept"] / raw} for name, row in table.items()}
-
-
-def show(title: str, table: Table) -> None:
-    columns = list(next(iter(table.values())))
-    print(f"\n## {title}\n\n| Method | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
-    for name, row in table.items():
-        print(f"| {name} | {' | '.join(f'{row[column]:.3f}' for column in columns)} |", flush=True)
-
-
 def main() -> None:
     simulated = {part.__name__: part for part in (simulation, controls, speed)}
-    real = {part.__name__: part for part in (phantom, breast, retina)}
+    real = {
+        "phantom": phantom,
+        "breast": partial(breast, crop=np.s_[60:220, 120:280]),
+        "retina": partial(retina, crop=np.s_[:, 402:498]),
+    }
     parser = argparse.ArgumentParser(description="Score the classical filters.")
     parser.add_argument("data", type=Path, nargs="?", help="the folder of real scans")
     parser.add_argument("--only", nargs="+", choices=[*simulated, *real], help="parts to run")
@@ -195,7 +98,7 @@ def main() -> None:
     if real.keys() & names and not (arguments.data and (arguments.data / "evaluation").is_dir()):
         parser.error("give the folder of real scans, which holds open/ and evaluation/")
     for name in names:
-        show(name, real[name](arguments.data) if name in real else simulated[name]())
+        show(name, real[name](arguments.data, FILTERS) if name in real else simulated[name]())
 
 
 if __name__ == "__main__":

@@ -108,6 +108,12 @@ METHODS = {
 }
 
 
+def network_file(name: str | Path) -> Path:
+    """The weights of a shipped network, or else ``name`` as a path."""
+    row = METHODS.get(str(name))
+    return WEIGHTS / f"{name}.onnx" if row and not row.function else Path(name)
+
+
 @dataclass(frozen=True)
 class Engine:
     """A method with everything chosen, as a function on (frames, depth, lateral)."""
@@ -136,7 +142,7 @@ def engine(
     if task not in (None, *row.tasks):
         raise InputError(f"{row.name} cannot do task {task!r}; choose {', '.join(row.tasks)}.")
     if not row.function:
-        return _network(row.name, WEIGHTS / f"{row.name}.onnx", task, modality, options)
+        return _network(row.name, network_file(row.name), task, modality, options)
     function = partial(row.load(), **checked_options(row.load(), options))
 
     def run(frames: np.ndarray) -> np.ndarray:

@@ -4,11 +4,27 @@ import sys
 
 import typer
 
-from unspeckle.cli import beamform, demo, methods, restore, simulate, train
+from unspeckle.cli import (
+    adapt,
+    average,
+    beamform,
+    compare,
+    demo,
+    evaluate,
+    export,
+    info,
+    methods,
+    restore,
+    simulate,
+    targets,
+    train,
+    view,
+)
 from unspeckle.core.errors import UnspeckleError
 
 app = typer.Typer(
-    help="Remove speckle and blur from ultrasound and OCT scans.\n\nExample: unspeckle restore scan.dcm",
+    help="Remove speckle and blur from ultrasound and OCT scans.\n\n"
+    "Example: unspeckle restore scan.dcm",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -17,10 +33,18 @@ app = typer.Typer(
 for command in (
     demo.demo,
     restore.restore,
+    info.info,
     methods.methods,
+    evaluate.evaluate,
+    compare.compare,
+    view.view,
+    adapt.adapt,
     simulate.simulate,
     beamform.beamform,
+    targets.targets,
+    average.average,
     train.train,
+    export.export,
 ):
     app.command()(command)
 

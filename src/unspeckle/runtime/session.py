@@ -19,25 +19,29 @@ import onnxruntime
 onnxruntime.disable_telemetry_events()
 
 
+def open_session(content: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # failures reach the caller as exceptions
+    if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) != os.cpu_count():
+        # ONNX Runtime would start a thread for every core of a node that we only share.
+        options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    providers = [
+        provider
+        for provider in ("CUDAExecutionProvider", "CPUExecutionProvider")
+        if provider in onnxruntime.get_available_providers()
+    ]
+    try:
+        return onnxruntime.InferenceSession(content, options, providers)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise ModelError("it is damaged or not ONNX; use one from unspeckle train.") from error
+
+
 class Model:
     """A network ready to run. One instance may serve many threads."""
 
     def __init__(self, content: bytes) -> None:
         self.sha256 = hashlib.sha256(content).hexdigest()
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4  # failures reach the caller as exceptions
-        if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) != os.cpu_count():
-            # ONNX Runtime would start a thread for every core of a node that we only share.
-            options.intra_op_num_threads = len(os.sched_getaffinity(0))
-        providers = [
-            provider
-            for provider in ("CUDAExecutionProvider", "CPUExecutionProvider")
-            if provider in onnxruntime.get_available_providers()
-        ]
-        try:
-            self._session = onnxruntime.InferenceSession(content, options, providers)
-        except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise ModelError("it is damaged or not ONNX; use one from unspeckle train.") from error
+        self._session = open_session(content)
         metadata = self._session.get_modelmeta().custom_metadata_map
         if CARD_KEY not in metadata:
             raise ModelError("it has no model card; use one from unspeckle train.")

@@ -1,27 +1,36 @@
-"""A trained network as an ONNX file with its card."""
+"""A trained network as an ONNX file with its card, and back."""
 
 import copy
+import json
 import logging
 import warnings
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 
-from unspeckle.core.errors import TrainingError
+from unspeckle.core.errors import ModelError, TrainingError
 from unspeckle.core.files import atomic
+from unspeckle.core.options import from_table
 from unspeckle.runtime.card import CARD_KEY, Card, modality_vector
-from unspeckle.runtime.session import Model
-from unspeckle.train.networks.generator import Generator
+from unspeckle.runtime.session import Model, load
+from unspeckle.runtime.standalone import read_graph
+from unspeckle.train.networks import Generator, Network, build
 
 TOLERANCE = 0.1 / 255
 
 
-def export(generator: Generator, card: Card, path: Path) -> None:
-    """Write ``path``, unless ONNX Runtime and PyTorch disagree on any task."""
+def export(generator: Generator, card: Card, path: Path, *, like: Path | None = None) -> None:
+    """Write ``path``, unless ONNX Runtime and PyTorch disagree on any task.
+
+    ``like`` is a model of the same network. Taking its graph saves the seconds of tracing.
+    """
     network = copy.deepcopy(generator).cpu().eval()
     network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-    content = _serialised(network, card)
+    proto = _refilled(like, network) if like else _traced(network, card)
+    onnx.helper.set_model_props(proto, {CARD_KEY: card.to_json()})
+    content = proto.SerializeToString()
     model = Model(content)
     # Another size than was traced, so that a shape frozen into the graph is noticed.
     side = max(card.multiple, 16)
@@ -41,7 +50,35 @@ def export(generator: Generator, card: Card, path: Path) -> None:
         partial.write_bytes(content)
 
 
-def _serialised(network: Generator, card: Card) -> bytes:
+def imported(path: Path) -> tuple[Network, Generator]:
+    """The network in a model that the supervised recipe or adaptation wrote, ready to train on."""
+    card = load(path).card
+    try:
+        if card.recipe not in ("supervised", "adapt"):
+            raise ValueError(card.recipe)
+        network = from_table(Network, json.loads(card.settings)["network"])
+        generator = build(network, len(card.domains[0].mask))
+        stored = {tensor.name: tensor for tensor in read_graph(path).graph.initializer}
+        for name, weight in generator.state_dict().items():
+            if weight.is_floating_point():
+                weight.copy_(torch.tensor(onnx.numpy_helper.to_array(stored[name])))
+    except (ValueError, KeyError, RuntimeError) as error:
+        raise ModelError(
+            f"model {path} cannot be trained further; "
+            "use one from unspeckle adapt or unspeckle train supervised."
+        ) from error
+    return network, generator
+
+
+def _refilled(path: Path, network: Generator) -> onnx.ModelProto:
+    proto, weights = read_graph(path), network.state_dict()
+    for tensor in proto.graph.initializer:
+        if tensor.name in weights:
+            tensor.CopyFrom(onnx.numpy_helper.from_array(weights[tensor.name].numpy(), tensor.name))
+    return proto
+
+
+def _traced(network: Generator, card: Card) -> onnx.ModelProto:
     side = max(card.multiple, 16)
     example = (
         torch.zeros(2, 1, 4 * side, 6 * side),
@@ -58,6 +95,7 @@ def _serialised(network: Generator, card: Card) -> bytes:
             output_names=["restored"],
             dynamic_shapes=({0: free, 2: free, 3: free}, None, None),
             opset_version=18,
+            optimize=False,  # which keeps every weight under its name, for `imported`
             verbose=False,
         )
     assert program is not None
@@ -67,5 +105,4 @@ def _serialised(network: Generator, card: Card) -> bytes:
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
         part.ClearField("metadata_props")
     graph.ClearField("value_info")
-    proto.metadata_props.add(key=CARD_KEY, value=card.to_json())
-    return proto.SerializeToString()
+    return proto

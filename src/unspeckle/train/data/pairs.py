@@ -2,10 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
+from unspeckle.core.options import Range
 from unspeckle.core.scan import Modality, Task
+
+Share = Annotated[float, Range(0, 1e6)]
+TaskShares = tuple[Share, Share, Share]
+"""How often despeckle, deconvolve and both are drawn."""
+EVENLY = (1.0, 1.0, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +27,7 @@ class Pairs:
     held_out: Sequence[np.ndarray] | np.ndarray
     tasks: tuple[Task, ...]
     modality: Modality | None
+    task_shares: TaskShares = EVENLY
 
 
 def unit(pictures: np.ndarray) -> np.ndarray:

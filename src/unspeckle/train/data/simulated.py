@@ -15,7 +15,7 @@ from unspeckle.core.scales import as_bytes
 from unspeckle.core.scan import TASKS, Modality
 from unspeckle.io.grey import read_pictures
 from unspeckle.simulate import anatomy_map, simulate
-from unspeckle.train.data.pairs import Pairs
+from unspeckle.train.data.pairs import EVENLY, Pairs, TaskShares
 
 HELD_OUT = 48
 
@@ -27,6 +27,8 @@ class Simulated:
     modality: Modality
     share: Annotated[float, Range(1e-6, 1e6)] = 1.0
     scenes: Annotated[int, Range(1, 10**7)] = 2000
+    task_shares: TaskShares = EVENLY
+    """Multiply those of the recipe."""
     anatomy: tuple[str, ...] = ()
     """Patterns of real scans under the data folder, to simulate on."""
 
@@ -42,7 +44,7 @@ def simulated_pairs(
             pool.flush()
             del pool
     pool = np.asarray(np.load(cache, mmap_mode="r"))
-    return Pairs(pool[HELD_OUT:], pool[:HELD_OUT], TASKS, settings.modality)
+    return Pairs(pool[HELD_OUT:], pool[:HELD_OUT], TASKS, settings.modality, settings.task_shares)
 
 
 def _fill(pool: np.ndarray, modality: Modality, anatomy_files: list[Path], seed: list[int]) -> None:

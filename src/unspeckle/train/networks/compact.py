@@ -1,6 +1,6 @@
 """The small switchable U-Net behind the ``fast`` method."""
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import torch
 from torch import Tensor, nn
@@ -32,7 +32,7 @@ class Compact(Generator):
         # Each 3 x 3 convolution reaches one position of its level further.
         self.reach = self.multiple + cell // 2
         for level, count in enumerate(network.blocks):
-            self.reach += (2 * count + (level + 1 < len(widths))) * cell * 2**level
+            self.reach += (count + (level + 1 < len(widths))) * cell * 2**level
 
         conditions, sets = mask_length + 2, max(mask_length, 1)
         self.shifts = nn.Sequential(
@@ -55,7 +55,9 @@ class Compact(Generator):
 
     def forward(self, image: Tensor, mask: Tensor, modality: Tensor) -> Tensor:
         conditions = torch.cat([mask, modality], 1)
-        shift, *shifts = self.shifts(conditions).split(self.widths, 1)
+        # Slices, since `split` exports as sequence operators that many ONNX runtimes lack.
+        every = self.shifts(conditions)
+        shift, *shifts = (every[:, a:b] for a, b in pairwise([0, *accumulate(self.widths)]))
         choice = (conditions @ self.choice).softmax(1)
         centred = image - _MID_GREY
 
@@ -70,8 +72,8 @@ class Compact(Generator):
             features = torch.relu(self.merge[level](coarse + skips[level]))
 
         cells = self.head(features, choice, 2 / _GAIN, 0).float()
-        offset, gain = functional.pixel_shuffle(cells, self.cell).split(1, 1)
-        return image + offset + gain * centred
+        pixels = functional.pixel_shuffle(cells, self.cell)
+        return image + pixels[:, :1] + pixels[:, 1:] * centred
 
 
 class _Switched(nn.Module):
@@ -90,19 +92,18 @@ class _Switched(nn.Module):
         kernels = torch.tensordot(choice, torch.stack(list(self.kernels)), 1) * scale
         biases = choice @ self.biases + shift
         parts = [images] if len(choice) == 1 else images.split(1)
-        return torch.cat(
-            [
-                functional.conv2d(part, kernel, bias, self.stride, self.padding)
-                for part, kernel, bias in zip(parts, kernels, biases, strict=True)
-            ]
-        ).contiguous(memory_format=torch.channels_last)
+        outputs = [
+            functional.conv2d(part, kernel, bias, self.stride, self.padding)
+            for part, kernel, bias in zip(parts, kernels, biases, strict=True)
+        ]
+        return torch.cat(outputs).contiguous(memory_format=torch.channels_last)
 
 
 class _Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.first = nn.Conv2d(width, width, 3, padding=1)
-        self.second = nn.Conv2d(width, width, 3, padding=1)
+        self.second = nn.Conv2d(width, width, 1)
 
     def forward(self, features: Tensor) -> Tensor:
         return features + self.second(torch.relu(self.first(features)))

@@ -1,7 +1,8 @@
 """Learning from inputs whose answers are known."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,12 +13,15 @@ from torch.nn import functional
 
 from unspeckle.core.errors import InputError
 from unspeckle.core.options import Range
-from unspeckle.core.scan import MODALITIES, TASKS, Modality
+from unspeckle.core.scan import MODALITIES, TASKS, Modality, Task
+from unspeckle.methods import network_file
 from unspeckle.runtime.card import MASKS, Card, Domain, modality_vector
+from unspeckle.train.data.augment import Augment, augmented_crop
 from unspeckle.train.data.folders import matching, paired_folders
-from unspeckle.train.data.pairs import Pairs, random_crop, unit
+from unspeckle.train.data.pairs import EVENLY, Pairs, TaskShares, random_crop, unit
 from unspeckle.train.data.simulated import Simulated, simulated_pairs
 from unspeckle.train.data.taught import Taught, taught_pairs
+from unspeckle.train.export import imported
 from unspeckle.train.losses import grain_mismatch, salience
 from unspeckle.train.networks import Network, build
 from unspeckle.train.optimiser import Optimiser
@@ -28,7 +32,10 @@ from unspeckle.train.recipe import Batch, Loop, Losses, Recipe, Validation
 class SupervisedConfig:
     loop: Loop = field(default_factory=Loop)
     network: Network = field(default_factory=Network)
+    start: Path | None = None
+    """A model to train further, or ``fast``. It replaces ``network``."""
     optimiser: Optimiser = field(default_factory=Optimiser)
+    augment: Augment = field(default_factory=Augment)
     pairs: Path | None = None
     """A folder of paired scans. It replaces the simulated and taught sources."""
     modality: Modality | None = None
@@ -38,8 +45,7 @@ class SupervisedConfig:
     exclude: tuple[str, ...] = ()
     simulated: tuple[Simulated, ...] = ()
     taught: tuple[Taught, ...] = ()
-    task_shares: tuple[Annotated[float, Range(0, 1e6)], ...] = (0.6, 0.25, 0.15)
-    """How often despeckle, deconvolve and both are drawn."""
+    task_shares: TaskShares = EVENLY
     unhinted: Annotated[float, Range(0, 1)] = 0.25
     """Share of the crops whose modality is withheld."""
     loss: Literal["log-mse", "l1", "mse"] = "log-mse"
@@ -63,13 +69,19 @@ class Supervised(Recipe):
     config: SupervisedConfig
 
     def __init__(self, config: SupervisedConfig) -> None:
+        if config.start:
+            network, generator = imported(network_file(config.start))
+            config = replace(config, network=network)
+        else:
+            generator = build(config.network, len(MASKS["despeckle"]))
         super().__init__(config)
-        self.generator = build(config.network, len(MASKS["despeckle"]))
+        self.generator = generator
         if config.loop.crop % self.generator.multiple:
             raise InputError(f"loop.crop must be a multiple of {self.generator.multiple}.")
-        if len(config.task_shares) != len(TASKS):
-            raise InputError(f"task_shares needs one number for each of {', '.join(TASKS)}.")
-        self.task_shares = dict(zip(TASKS, config.task_shares, strict=True))
+        if not self.generator.switchable and np.count_nonzero(config.task_shares) > 1:
+            raise InputError(
+                f"a {config.network.kind} network takes no mask; give task_shares one task."
+            )
         self.sources: list[tuple[float, Pairs]] = []
 
     def prepare(self, cache: Path) -> None:
@@ -100,9 +112,10 @@ class Supervised(Recipe):
         crops, masks, hints, saliences = [], [], [], []
         for _ in range(self.config.loop.batch):
             _, pairs = self.sources[_draw(rng, [share for share, _ in self.sources])]
-            task = _draw(rng, [self.task_shares[task] for task in pairs.tasks])
+            task = _draw(rng, self._shares(pairs))
             example = pairs.training[rng.integers(len(pairs.training))]
-            crops.append(unit(random_crop(rng, example, self.config.loop.crop)[[0, 1 + task]]))
+            crop, augment = self.config.loop.crop, self.config.augment
+            crops.append(augmented_crop(rng, example[[0, 1 + task]], crop, augment))
             masks.append(MASKS[pairs.tasks[task]])
             hints.append(modality_vector(pairs.modality) * (rng.random() >= self.config.unhinted))
             saliences.append(self.config.salience * (pairs.modality == "us"))
@@ -134,7 +147,7 @@ class Supervised(Recipe):
 
     def validate(self) -> Validation:
         """Each task's mean PSNR gain on held-out examples, and rows of input, output and answer."""
-        gains, rows = defaultdict(list), []
+        gains, rows, tasks = defaultdict(list), [], self._tasks()
         device, side = next(self.parameters()).device, self.config.loop.crop
         for _, pairs in self.sources:
             hint = torch.from_numpy(modality_vector(pairs.modality))[None].to(device)
@@ -142,6 +155,8 @@ class Supervised(Recipe):
                 noisy, *answers = unit(random_crop(np.random.default_rng(number), example, side))
                 image, row = torch.from_numpy(noisy)[None, None].to(device), [noisy]
                 for task, answer in zip(pairs.tasks, answers, strict=True):
+                    if task not in tasks:
+                        continue
                     mask = torch.tensor([MASKS[task]], device=device)
                     output = self.generator(image, mask, hint)[0, 0].cpu().numpy()
                     before, after = (np.mean((a - answer) ** 2) + 255**-2 for a in (noisy, output))
@@ -154,16 +169,24 @@ class Supervised(Recipe):
 
     def card(self) -> Card:
         sources = [pairs for _, pairs in self.sources]
-        tasks = [t for t in TASKS if self.task_shares[t] and any(t in p.tasks for p in sources)]
         own = self.config.pairs is not None
         return Card(
-            domains=tuple(Domain(task, MASKS[task]) for task in tasks),
+            domains=tuple(Domain(task, MASKS[task]) for task in self._tasks()),
             modalities=tuple(m for m in MODALITIES if any(p.modality == m for p in sources)),
             multiple=self.generator.multiple,
             reach=self.generator.reach,
             data="The trainer's own paired scans." if own else self.config.credit,
             licence="" if own else self.config.licence,
         )
+
+    def _shares(self, pairs: Pairs) -> list[float]:
+        shares = np.multiply(self.config.task_shares, pairs.task_shares)
+        return [shares[TASKS.index(task)] for task in pairs.tasks]
+
+    def _tasks(self) -> list[Task]:
+        """Those that are trained."""
+        drawn = {t for _, p in self.sources for t in compress(p.tasks, self._shares(p))}
+        return [task for task in TASKS if task in drawn]
 
 
 def _draw(rng: np.random.Generator, shares: list[float]) -> int:

@@ -1,0 +1,109 @@
+"""The tables and the picture of docs/model.md and the README.
+
+    python benchmarks/model.py DATA [--only PART ...] [--model FILE]
+
+DATA is the folder of real scans, with ``open/`` and ``evaluation/`` in it.
+"""
+
+import argparse
+from pathlib import Path
+
+import cv2
+import numpy as np
+from deconvolve import grain, wire
+from PIL import Image
+from scoring import WIRES, Table, against, average, breast, phantom, picmus, retina, show, texture
+
+import unspeckle
+from unspeckle.core.scales import as_bytes
+from unspeckle.filters.gaussian import gaussian
+from unspeckle.report.panels import panels
+from unspeckle.simulate import simulate
+
+PICTURE = Path(__file__).parents[1] / "docs/images/before-after.jpg"
+
+
+def on_bytes(function, **options):
+    return lambda image: function(as_bytes(image), **options) / np.float32(255)
+
+
+def contenders(model, modality):
+    strengths = (14, 20) if modality == "us" else (30,)
+    return {
+        "input": np.copy,
+        "`gaussian`": gaussian,
+        **{f"OpenCV NLM, h {h}": on_bytes(cv2.fastNlMeansDenoising, h=h) for h in strengths},
+        "`fast`": on_bytes(unspeckle.restore, model=model, modality=modality),
+        "`fast`, modality not given": on_bytes(unspeckle.restore, model=model),
+    }
+
+
+def spots(data, model) -> Table:
+    cysts = picmus(data, "contrast")
+    return {
+        name: {"largest false spot, dB": 60 * abs(texture(run(cysts), 8)[60:160, 150:230]).max()}
+        for name, run in contenders(model, "us").items()
+    }
+
+
+def deconvolution(data, model) -> Table:
+    def measure(picture):
+        amplitude = 10 ** (3 * picture)
+        widths = np.mean([wire(amplitude, *place, reach=4)[2:] for place in WIRES], axis=0)
+        return np.array([*widths, grain(amplitude[:, 140:])])
+
+    before, table = picmus(data, "resolution"), {}
+    for task in ("deconvolve", "both"):
+        after = on_bytes(unspeckle.restore, model=model, modality="us", task=task)(before)
+        names = ("wire width, axial", "lateral", "speckle grain")
+        table[task] = dict(zip(names, measure(after) / measure(before), strict=True))
+    del table["both"]["speckle grain"]
+    return {task: {"speckle grain": np.nan} | row for task, row in table.items()}
+
+
+def simulation(data, model) -> Table:
+    """Random scanners and procedural tissue, on seeds that training did not use."""
+    rng, table = np.random.default_rng(2000), {}
+    for modality in ("us", "oct"):
+        scenes = [simulate(rng, modality=modality, shape=(256, 256)) for _ in range(40)]
+        for number, task in enumerate(("despeckle", "deconvolve", "both"), 1):
+            run = on_bytes(unspeckle.restore, model=model, modality=modality, task=task)
+            before = average(against(s.noisy, s[number]) for s in scenes if s.noisy.std())
+            after = average(against(run(s.noisy), s[number]) for s in scenes if s.noisy.std())
+            table[f"{modality}, {task}"] = {"input PSNR": before["PSNR"], **after}
+    return table
+
+
+def picture(data, model) -> Table:
+    """Scans that training never saw."""
+    breast = unspeckle.read(data / "open/us-breast/images/case129.png").frames[0, :300, :440, :3]
+    eye = unspeckle.read(sorted((data / "open/oct-optovue/grainy").iterdir())[0]).frames[0]
+    rows = [
+        {name: image, "restored": unspeckle.restore(image, model=model, modality=modality)}
+        for name, image, modality in (("Ultrasound", breast, "us"), ("OCT", eye[:260, :440], "oct"))
+    ]
+    Image.fromarray(panels(rows)).save(PICTURE, quality=90)
+    return {PICTURE.name: {"kB": PICTURE.stat().st_size / 1e3}}
+
+
+def main():
+    parts = {
+        "retina": lambda data, model: retina(data, contenders(model, "oct")),
+        "phantom": lambda data, model: phantom(data, contenders(model, "us")),
+        "spots": spots,
+        "breast": lambda data, model: breast(data, contenders(model, "us")),
+        "deconvolution": deconvolution,
+        "simulation": simulation,
+        "picture": picture,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--model", type=Path, help="in place of the shipped one")
+    arguments = parser.parse_args()
+    for name in arguments.only:
+        show(name, parts[name](arguments.data, arguments.model))
+
+
+if __name__ == "__main__":
+    main()

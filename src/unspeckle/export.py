@@ -1,0 +1,85 @@
+"""One self-contained model for a device, with test vectors."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+
+from unspeckle.core.errors import InputError, ModelError
+from unspeckle.core.files import atomic
+from unspeckle.core.options import Range, checked, choose
+from unspeckle.core.outputs import check_output
+from unspeckle.core.scan import MODALITIES, Modality, Scan
+from unspeckle.methods import network_file
+from unspeckle.restore import restore
+from unspeckle.runtime.session import load, open_session
+from unspeckle.runtime.standalone import standalone
+
+# The test vectors of a fixed shape are held in memory and restored twice.
+MOST_PIXELS = 2**25
+# Odd, so that the vectors exercise the padding.
+_TEST_SHAPE = (2, 203, 301)
+
+
+def export(
+    path: Path,
+    *,
+    model: str | Path = "fast",
+    task: str | None = None,
+    modality: Modality | None = None,
+    strength: float = 1.0,
+    shape: tuple[int, int, int] | None = None,
+    overwrite: bool = False,
+) -> list[Path]:
+    """Write the model, an input and the output to expect; return their paths.
+
+    Nothing is written unless the model gives what ``restore`` does, to one grey level.
+    """
+    strength = checked("strength", strength, Annotated[float, Range(0, 1)])
+    if modality is not None:
+        choose("modality", modality, MODALITIES)
+    if shape and not (min(shape) >= 1 and np.prod(shape, dtype=float) <= MOST_PIXELS):
+        raise InputError(f"shape must be from 1 pixel to {MOST_PIXELS:,} in all, not {shape}.")
+    if path.suffix.lower() != ".onnx":
+        raise InputError(f"{path} would hold an ONNX model; end its name with .onnx.")
+    source = network_file(model)
+    paths = [path, *(path.with_name(f"{path.stem}_{end}.npy") for end in ("input", "output"))]
+    for target in paths:
+        check_output(target, [source], overwrite=overwrite)
+
+    network = load(source)
+    task = task or network.card.domains[0].task
+    settings = {"task": task, "modality": modality, "strength": strength}
+    content = standalone(
+        source,
+        conditions=network.conditions(task, modality),
+        multiple=network.card.multiple,
+        strength=strength,
+        shape=shape,
+        settings={
+            **settings,
+            "model_sha256": network.sha256,
+            "data": network.card.data,
+            "licence": network.card.licence,
+        },
+    )
+    frames = _speckle(shape or _TEST_SHAPE)
+    (restored,) = open_session(content).run(None, {"frames": frames})
+    scan = Scan(frames, modality=modality)
+    expected = restore(scan, model=source, task=task, strength=strength, whole_frame=True).frames
+    # A line or two of pixels is too little for `restore` to tell from a blank.
+    if min(frames.shape[1:]) > 2 and (error := np.abs(restored.astype(int) - expected).max()) > 1:
+        raise ModelError(f"the export differs from restore by {error} grey levels; report this.")
+    with atomic(path) as partial:
+        partial.write_bytes(content)
+        for target, array in zip(paths[1:], (frames, restored), strict=True):
+            with atomic(target) as vector, vector.open("wb") as file:
+                np.save(file, array)
+    return paths
+
+
+def _speckle(shape: tuple[int, int, int]) -> np.ndarray:
+    """Log-compressed speckle over bands, from the same seed every time."""
+    bands = 140 + 50 * np.sign(np.sin(np.arange(shape[1])[:, None] / 11))
+    power = np.random.default_rng(0).standard_exponential(shape, np.float32)
+    return np.clip(bands + 18 * np.log(power + 1e-3), 0, 255).astype(np.uint8)

@@ -1,0 +1,129 @@
+"""A scanner's speckle, measured on its raw frames and then made afresh."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage, special
+
+from unspeckle.train.adapt.scans import Frame
+from unspeckle.train.adapt.texture import SIDE, speckle_like
+
+_BANDS = 24
+_SHARES = (np.arange(256) + 0.5) / 256
+_LONGEST = 24
+# In grains. Anatomy mostly runs across, so a blur that way leaves little of it behind.
+_WIDE = np.array([1.0, 4.0])
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    deviations: np.ndarray
+    """(256, 256): what speckle of each rank adds to each clean level."""
+    textures: np.ndarray
+    """Squares of normal scores. Dark parts show the receiver's noise, and bright parts echoes."""
+    weights: np.ndarray
+    """(textures, 256): how they mix at each clean level."""
+
+    def on(self, rng: np.random.Generator, clean: np.ndarray) -> np.ndarray:
+        """Speckle to add to a (depth, lateral) picture."""
+        rows, columns = (rng.integers(SIDE) + np.arange(size) for size in clean.shape)
+        textures = self.textures.take(rows, 1, mode="wrap").take(columns, 2, mode="wrap")
+        levels = (255 * clean.clip(0, 1) + 0.5).astype(np.uint8)
+        scores = (textures * self.weights.take(levels, 1)).sum(axis=0)
+        return self.deviations[levels, (255.99 * special.ndtr(scores)).astype(np.uint8)]
+
+
+def grain_of(frames: Sequence[Frame]) -> np.ndarray:
+    """About the deviation of the point-spread function, in pixels along (depth, lateral).
+
+    Bright pixels differ more with distance, quickly across a grain and slowly across anatomy.
+    """
+    differences = np.zeros((2, _LONGEST))
+    for frame in frames[:: len(frames) // 8 + 1]:
+        level = ndimage.uniform_filter(frame.shown, 15)
+        chosen = frame.tissue & (level >= np.quantile(level[frame.tissue], 0.7))
+        for axis in (0, 1):
+            shown, bright = (np.moveaxis(a, axis, 0)[:, ::3] for a in (frame.shown, chosen))
+            for lag in range(1, _LONGEST):
+                steps = np.abs(shown[lag:] - shown[:-lag])[bright[lag:] & bright[:-lag]]
+                differences[axis, lag] += steps.sum() / (steps.size + 1)
+    rises = np.diff(differences)
+    levelled = rises < 0.25 * np.maximum.accumulate(rises, axis=1)
+    levelled[:, -1] = True
+    return np.maximum(levelled.argmax(axis=1) / 1.7, 0.6)
+
+
+def fit_noise(
+    rng: np.random.Generator,
+    frames: Sequence[Frame],
+    clean: Sequence[np.ndarray],
+    grain: np.ndarray,
+) -> Noise:
+    """From raw frames and rough estimates of them without speckle.
+
+    An estimate may have kept the coarser speckle, so it only says where the anatomy is flat.
+    There, speckle is what a wide blur removes.
+    """
+
+    def blurred(picture: np.ndarray, grains: np.ndarray) -> np.ndarray:
+        return ndimage.gaussian_filter(picture, grains * grain, truncate=3)
+
+    def as_measured(picture: np.ndarray) -> np.ndarray:
+        return picture - blurred(picture, _WIDE)
+
+    def roughness(estimate: np.ndarray, wide: np.ndarray, tissue: np.ndarray) -> np.ndarray:
+        detail = blurred(estimate - wide, np.array([1.5, 2.0]))
+        rough = ndimage.uniform_filter(detail**2, (8 * grain).astype(int) + 5)
+        return np.where(tissue, rough, np.inf)
+
+    def joined(pictures: Sequence[np.ndarray]) -> np.ndarray:
+        return np.concatenate([picture.ravel() for picture in pictures])
+
+    def parted(values: np.ndarray) -> list[np.ndarray]:
+        parts = np.split(values, np.cumsum([frame.shown.size for frame in frames])[:-1])
+        return [part.reshape(f.shown.shape) for part, f in zip(parts, frames, strict=True)]
+
+    wide = [blurred(estimate, _WIDE) for estimate in clean]
+    rough = joined(list(map(roughness, clean, wide, (frame.tissue for frame in frames))))
+    level = joined(wide)
+    residual = joined([as_measured(frame.shown) for frame in frames])
+    scores, flat, deviations = _distributions(level, residual, rough, grain)
+
+    # Two zones, parted halfway from dark to bright, but so that each has pixels to measure.
+    least, low, high, most = np.quantile(level[flat], [0.02, 0.25, 0.8, 0.98])
+    middle = np.clip((least + most) / 2, low, high)
+    zones = flat & (level <= middle), flat & (level >= middle)
+    reach = (5 * grain).astype(int) + 2
+    textures = [
+        speckle_like(rng, list(zip(parted(scores), parted(zone), strict=True)), reach, as_measured)
+        for zone in zones
+    ]
+    centres = [level[zone].mean() for zone in zones]
+    bright = np.interp(np.linspace(0, 1, 256), centres, [0, 1])
+    weights = np.sqrt([1 - bright, bright], dtype=np.float32)
+    # The wide blur took some of the speckle with it.
+    deviations /= np.mean([as_measured(texture).std() for texture in textures])
+    return Noise(deviations.astype(np.float32), np.array(textures), weights)
+
+
+def _distributions(
+    level: np.ndarray, residual: np.ndarray, rough: np.ndarray, grain: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Normal scores, the flatter half of each band of brightness, and ``Noise.deviations``."""
+    scores, flat = np.zeros_like(residual), np.zeros(len(level), bool)
+    bands = np.where(np.isfinite(rough), level * (_BANDS - 1e-3), -1).astype(np.int8)
+    enough = min(500 * grain.prod() + 1500, np.count_nonzero(bands >= 0) / _BANDS)
+    centres, tables = [], []
+    for band in range(_BANDS):
+        (members,) = np.nonzero(bands == band)
+        if len(members) >= enough:
+            chosen = members[rough[members] <= np.median(rough[members])]
+            table = np.quantile(residual[chosen], _SHARES)
+            scores[chosen] = np.interp(residual[chosen], table, special.ndtri(_SHARES))
+            flat[chosen] = True
+            centres.append(level[chosen].mean())
+            tables.append(table - table.mean())
+    levels = np.linspace(0, 1, 256)
+    deviations = [np.interp(levels, centres, rank) for rank in np.transpose(tables)]
+    return scores, flat, np.transpose(deviations)
