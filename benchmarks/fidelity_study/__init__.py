@@ -1,0 +1,1 @@
+"""The parts of ``fidelity.py``. docs/fidelity.md defines what they measure."""
