@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
-from unspeckle.core.canvas import Canvas, View
+from unspeckle.core.canvas import Canvas, Cleaned, View
 from unspeckle.core.envelope import envelope, log_compress
 from unspeckle.core.errors import InputError
 from unspeckle.core.masks import flat_areas
@@ -29,6 +29,7 @@ Image = TypeVar("Image", np.ndarray, Scan)
 
 # Sharpening gathers a point's echo into fewer pixels, which come out brighter than any input.
 HEADROOM_DB = 6.0
+MAX_NEIGHBOURS = 8
 # A method gets the tissue and at least this much around it, on a grid of the same size.
 _MARGIN = 32
 
@@ -42,6 +43,7 @@ def restore(
     scale: Scale | None = None,
     method: str | None = None,
     model: str | Path | None = None,
+    neighbours: int = 0,
     whole_frame: bool = False,
     progress: Callable[[int], None] | None = None,
     **options: Any,
@@ -62,6 +64,7 @@ def restore(
         What the values measure. If not given, a Scan's own; an array is a picture as shown.
     method : a name from ``unspeckle methods``; ``fast`` if not given.
     model : an ONNX file from ``unspeckle train``, in place of a method.
+    neighbours : also use this many frames on each side, where they show the same tissue.
     whole_frame : also restore what looks like text, graphics or colour flow.
     progress : called with the number of frames just finished.
     **options : the method's own settings.
@@ -77,6 +80,7 @@ def restore(
         choose("modality", modality, MODALITIES)
     choose("scale", scale, SCALES)
     strength = checked("strength", strength, Annotated[float, Range(0, 1)])
+    neighbours = checked("neighbours", neighbours, Annotated[int, Range(0, MAX_NEIGHBOURS)])
     chosen = engine(method, model, task, modality, options)
     frames = checked_frames(scan)
     streamed = isinstance(scan.frames, Stream)
@@ -85,7 +89,7 @@ def restore(
     echoes = scale in ("rf", "iq")
     if echoes:
         canvas = Canvas(BYTES)
-        clean = _on_echoes(frames, scale, chosen, strength)
+        untouched, clean = _on_echoes(frames, scale, chosen)
     elif chosen.on_echoes:
         raise InputError(
             f"{chosen.name} needs the phase that a picture has lost; give RF or IQ with scale "
@@ -93,11 +97,21 @@ def restore(
         )
     else:
         canvas = Canvas.fit(frames, scale, scan.tissue, whole=whole_frame)
-        clean = _on_pictures(canvas, chosen, strength)
+        untouched, clean = np.copy, lambda frame: _cleaned(canvas.view(frame), chosen)
+
+    def painted(numbers: Sequence[int]) -> Iterator[np.ndarray]:
+        if not strength:
+            return map(untouched, source.at(numbers))
+        if neighbours:
+            from unspeckle.core.neighbours import with_neighbours
+
+            results = with_neighbours(source, numbers, neighbours, clean)
+        else:
+            results = map(clean, source.at(numbers))
+        return (canvas.paint(view, cleaned, strength) for view, cleaned in results)
 
     def at(numbers: Sequence[int]) -> Iterator[np.ndarray]:
-        for view, cleaned in map(clean, source.at(numbers)):
-            frame = canvas.paint(view, cleaned, strength) if strength else view.pixels.copy()
+        for frame in painted(numbers):
             if progress:
                 progress(1)
             yield frame
@@ -106,6 +120,7 @@ def restore(
     if not isinstance(image, Scan):
         return restored.load().reshape(np.shape(image))
     settings = {"strength": strength, "scale": scale, "modality": modality, **options}
+    settings |= {"neighbours": neighbours} if neighbours else {}
     settings |= {"whole_frame": True} if whole_frame else {}
     step = Processing(chosen.name, chosen.task, chosen.model_hash, settings)
     result: Any = scan.with_frames(
@@ -117,37 +132,30 @@ def restore(
     return result
 
 
-Clean = Callable[[np.ndarray], tuple[View, np.ndarray]]
-"""From a stored frame to its view, and what the method makes of that."""
-
-
-def _on_pictures(canvas: Canvas, chosen: Engine, strength: float) -> Clean:
-    def clean(frame: np.ndarray) -> tuple[View, np.ndarray]:
-        view = canvas.view(frame)
-        return view, _cleaned(view, chosen) if strength else view.shown
-
-    return clean
-
-
-def _cleaned(view: View, chosen: Engine) -> np.ndarray:
+def _cleaned(view: View, chosen: Engine) -> Cleaned:
     """The method's result. Most of a screenshot is not tissue, and need not be worked on."""
     box = []
     for axis in (1, 0):
         (lines,) = np.nonzero(~view.kept.all(axis=axis))
         if not lines.size:
-            return view.shown
+            return view, view.shown
         first, last = lines[0] // _MARGIN - 1, lines[-1] // _MARGIN + 2
         box.append(slice(max(first, 0) * _MARGIN, last * _MARGIN))
     part = np.ascontiguousarray(view.shown[*box])
     if part.shape == view.shown.shape:
-        return chosen.run(part[None])[0]
+        return view, chosen.run(part[None])[0]
     cleaned = view.shown.copy()
     cleaned[*box] = chosen.run(part[None])[0]
-    return cleaned
+    return view, cleaned
 
 
-def _on_echoes(frames: Stream, scale: Scale, chosen: Engine, strength: float) -> Clean:
-    """B-mode pictures, all on the 60 dB below one level: the recording's strongest echo."""
+def _on_echoes(
+    frames: Stream, scale: Scale, chosen: Engine
+) -> tuple[Callable[[np.ndarray], np.ndarray], Callable[[np.ndarray], Cleaned]]:
+    """How to show a frame as B-mode, and how to restore it.
+
+    All are on the 60 dB below one level, which is set by the recording's strongest echo.
+    """
     if frames.ndim != 3 or (frames.dtype.kind == "c") != (scale == "iq"):
         kind = "complex (I + 1j * Q)" if scale == "iq" else "real"
         raise InputError(
@@ -167,12 +175,13 @@ def _on_echoes(frames: Stream, scale: Scale, chosen: Engine, strength: float) ->
     white = max(map(peak, frames)) or 1.0
     white *= 1 if chosen.task == "despeckle" else 10 ** (HEADROOM_DB / 20)
 
-    def clean(frame: np.ndarray) -> tuple[View, np.ndarray]:
-        echoes = scaled(frame, white)
-        shown = log_compress(envelope(echoes), peak=1)
-        view = View(as_bytes(shown), shown, flat_areas(shown))
-        if strength and chosen.on_echoes:
-            return view, log_compress(np.abs(chosen.run(echoes[None])[0]), peak=1)
-        return view, _cleaned(view, chosen) if strength else shown
+    def view(frame: np.ndarray) -> View:
+        shown = log_compress(envelope(scaled(frame, white)), peak=1)
+        return View(as_bytes(shown), shown, flat_areas(shown))
 
-    return clean
+    def clean(frame: np.ndarray) -> Cleaned:
+        if not chosen.on_echoes:
+            return _cleaned(view(frame), chosen)
+        return view(frame), log_compress(np.abs(chosen.run(scaled(frame, white)[None])[0]), peak=1)
+
+    return lambda frame: view(frame).pixels, clean

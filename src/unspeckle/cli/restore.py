@@ -29,6 +29,9 @@ def restore(
     ] = None,
     model: Annotated[Path | None, typer.Option(help="An ONNX file from unspeckle train.")] = None,
     settings: shared.Settings = None,
+    neighbours: Annotated[
+        int, typer.Option(min=0, max=8, help="Also use this many frames on each side.")
+    ] = 0,
     whole_frame: Annotated[
         bool, typer.Option("--whole-frame", help="Also restore what looks like text or colour.")
     ] = False,
@@ -58,7 +61,12 @@ def restore(
         "strength": strength,
         "scale": scale,
     }
-    choices |= {"method": method, "model": model, "whole_frame": whole_frame}
+    choices |= {
+        "method": method,
+        "model": model,
+        "neighbours": neighbours,
+        "whole_frame": whole_frame,
+    }
     layout = shared.parse_layout(variable, axes, shape, dtype, offset)
     request = batch.Request(choices, shared.parse_settings(settings), layout, overwrite)
     jobs = batch.plan(inputs, output, suffix=format, raw=shape is not None)

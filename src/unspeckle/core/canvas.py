@@ -25,6 +25,10 @@ class View(NamedTuple):
     """True where the frame must not change."""
 
 
+Cleaned = tuple[View, np.ndarray]
+"""A view, and what a method made of its picture."""
+
+
 @dataclass(frozen=True, eq=False)
 class Canvas:
     """What is settled once for a whole recording, so that its frames do not flicker."""
@@ -49,16 +53,17 @@ class Canvas:
         return cls(window, tint, None if whole else tissue, scale == "display" and not whole)
 
     def view(self, pixels: np.ndarray) -> View:
-        channels = _channels(pixels)
+        # Each channel in one piece, which makes all that follows several times as quick.
+        channels = np.ascontiguousarray(_channels(pixels).transpose(2, 0, 1)).transpose(1, 2, 0)
         tint = None if is_grey(channels) else self.tint
         with np.errstate(invalid="ignore", over="ignore"):  # empty pixels, which are hidden next
-            grey = np.ascontiguousarray(luminance(channels) if tint else channels[..., 0])
+            grey = luminance(channels) if tint else channels[..., 0]
         shown = self.window.to_display(grey)
         hidden = np.zeros(grey.shape, bool)
         if pixels.dtype.kind == "f":
             hidden |= ~measured(channels).all(axis=2)
             shown[hidden] = 0
-        coloured = tint.overlay(self.window.to_display(channels), shown) if tint else None
+        coloured = tint.overlay(channels, shown, self.window) if tint else None
         if coloured is not None:
             hidden |= coloured
         kept = flat_areas(grey)

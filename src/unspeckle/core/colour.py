@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from unspeckle.core.scales import Window, sample
+from unspeckle.core.scales import BYTES, Window, sample
 from unspeckle.core.stream import Stream
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -21,7 +21,9 @@ def luminance(pixels: np.ndarray) -> np.ndarray:
     """Rec. 601 luma of (..., channels) pixels in their own units. Grey is returned as it is."""
     if is_grey(pixels):
         return pixels[..., 0]
-    return pixels[..., :3].astype(np.result_type(pixels, np.float32)) @ _LUMA
+    kind = np.result_type(pixels, np.float32)
+    red, green, blue = (np.multiply(pixels[..., n], _LUMA[n], dtype=kind) for n in range(3))
+    return red + green + blue
 
 
 def is_grey(pixels: np.ndarray) -> bool:
@@ -41,14 +43,18 @@ class Tint:
     def at(self, luma: np.ndarray) -> np.ndarray:
         return self.offsets.take((luma * 255 + 0.5).astype(np.uint8), axis=0)
 
-    def overlay(self, rgb: np.ndarray, luma: np.ndarray) -> np.ndarray:
-        """True where a pixel is not of the tissue's colour."""
-        return _spread(rgb - self.at(luma) if self.offsets.any() else rgb) > self.tolerance
+    def overlay(self, rgb: np.ndarray, luma: np.ndarray, window: Window) -> np.ndarray:
+        """True where a stored pixel is not of the tissue's colour."""
+        if self.offsets.any():
+            return _spread(window.to_display(rgb) - self.at(luma)) > self.tolerance
+        if rgb.dtype == np.uint8 and window == BYTES:
+            return _spread(rgb) > 255 * self.tolerance
+        return _spread(window.to_display(rgb)) > self.tolerance
 
 
 def fit_tint(frames: Stream, window: Window) -> Tint:
     """The curve that most textured pixels of (frames, depth, lateral, 3 or 4) lie on."""
-    span, count = min(frames.shape[2], 3), 20_000 // min(len(frames), 8)
+    span, count = min(frames.shape[2], 3), 8_000 // min(len(frames), 8)
     views = (sliding_window_view(frame[..., :3], span, axis=1) for frame in frames.spread(8))
     runs = np.concatenate([sample(view, 2, count) for view in views])  # (count, 3, span)
     runs = np.nan_to_num(window.to_display(runs))

@@ -16,6 +16,7 @@ _CELL = 4
 _QUANTILES = np.array([0.5, 0.9])
 _BAR = (20, 5)
 _LINE = 32
+_RIM = 5
 
 
 class Graphics(NamedTuple):
@@ -55,46 +56,66 @@ def _ink(grey: np.ndarray, step: int) -> np.ndarray:
     """
     # An echo peaks at one level here and another there; ink is about as bright as a picture gets.
     bright = grey >= int(0.7 * grey.max())
-    left, right = grey[:, :-1], grey[:, 1:]
-    jumps = np.maximum(left, right) - np.minimum(left, right)
-    abrupt, level = jumps > step, sweep((jumps <= 2) & bright[:, 1:], np.minimum, 1, _LINE - 1)
-    if not (abrupt.any() or level.any()):
+    jumps, line = np.zeros(grey.shape, np.uint8), grey.ravel()
+    np.subtract(np.maximum(line[1:], line[:-1]), np.minimum(line[1:], line[:-1]), jumps.ravel()[1:])
+    jumps[:, 0] = 0
+    abrupt = jumps > step
+    abrupt.ravel()[:-1] |= abrupt.ravel()[1:]
+    steady = sweep((jumps <= 2) & bright, np.minimum, 1, _LINE)
+
+    # From here on there are few pixels to look at, so they go by their places in a padded frame.
+    wide = padded(grey, _RIM, _RIM)
+    width, line = wide.shape[1], wide.ravel()
+    around = (np.arange(-1, 2)[:, None] * width + np.arange(-1, 2)).ravel()
+
+    def places(mask: np.ndarray) -> np.ndarray:
+        rows, columns = np.divmod(np.flatnonzero(mask), mask.shape[1])
+        return (rows + _RIM) * width + columns + _RIM
+
+    seeds = places(abrupt & bright)
+    seeds = seeds[line[seeds + around[:, None]].max(axis=0) - line[seeds] < 16]
+    windows = np.arange(-5, 1)[:, None, None] + np.arange(6)[:, None]  # all that hold the seed
+    seeds = seeds[line[seeds] - line[seeds + windows].min(axis=1).max(axis=0) > step]
+    seeds = seeds if _has_stroke(wide, seeds) else seeds[:0]
+    starts = places(steady)
+    ends = line[starts + np.array([-3, 3])[:, None] * width].max(axis=0)
+    starts = starts[line[starts] > ends + np.int16(40)]
+    runs = starts + np.arange(_LINE)[:, None]
+    seeds = np.append(seeds, runs[:, np.ptp(line[runs], axis=0) <= 3])
+    if not seeds.size:
         return np.zeros(grey.shape, bool)
 
-    narrow = grey - covered(sweep(grey, np.minimum, 1, 6), 1, 6) > step
-    seeds = covered(abrupt, 1, 2) & bright & narrow & (grown(grey, 1) - grey < 16)
-    seeds &= _has_stroke(grey, seeds)
-    if not (seeds.any() or level.any()):
-        return seeds
-    height = grey - grown(shrunk(grey, 2), 2)
-    if level.any():
-        drift = sweep(grey, np.maximum, 1, _LINE) - sweep(grey, np.minimum, 1, _LINE)
-        level &= (drift <= 3) & sweep(height > 40, np.minimum, 1, _LINE)
-        seeds |= covered(level, 1, _LINE)
-    if not seeds.any():
-        return seeds
     # Follow each stroke at its own level, then take in its smoothed rim.
-    level = grown(grey * seeds, 8)
-    alike = (level > 0) & (height > 12) & (np.maximum(level, grey) - grey < 20)
-    for _ in range(8):
-        seeds |= alike & grown(seeds, 1)
-    return grown(seeds | (grown(seeds, 1) & (height > step // 3)), 1)
+    height = padded(grey - grown(shrunk(grey, 2), 2), _RIM, _RIM).ravel()
+    ink, front = np.zeros(line.shape, bool), seeds[height[seeds] > 12]
+    levels = line[front]
+    for _ in range(9):
+        ink[front] = True
+        near, levels = (front[:, None] + around).ravel(), levels.repeat(around.size)
+        alike = ~ink[near] & (height[near] > 12) & (line[near] > levels - np.int16(20))
+        front, first = np.unique(near[alike], return_index=True)
+        levels = levels[alike][first]
+    near = np.flatnonzero(ink)[:, None] + around
+    ink[near[height[near] > step // 3]] = True
+    ink[np.flatnonzero(ink)[:, None] + around] = True
+    return ink.reshape(wide.shape)[_RIM:-_RIM, _RIM:-_RIM]
 
 
-def _has_stroke(grey: np.ndarray, seeds: np.ndarray) -> bool:
+def _has_stroke(wide: np.ndarray, seeds: np.ndarray) -> bool:
     """Whether some seeds line up at one level. If none do, they are grains of speckle."""
-    levels = padded(grey * seeds, 3, 3)
-    places, width = np.flatnonzero(levels > 0), levels.shape[1]
+    levels, width = np.zeros(wide.size, np.uint8), wide.shape[1]
+    levels[seeds] = wide.ravel()[seeds]
     for stride in (width, width - 1, width + 1):
-        line = levels.ravel()[places[:, None] + stride * np.arange(-3, 4)].astype(np.int16)
-        if ((np.abs(line - line[:, 3:4]) < 20).sum(axis=1) >= 5).any():
+        line = levels[seeds + stride * np.arange(-3, 4)[:, None]].astype(np.int16)
+        if ((np.abs(line - line[3]) < 20).sum(axis=0) >= 5).any():
             return True
     return False
 
 
 def _abrupt_step(grey: np.ndarray, background: int) -> int:
     """A step between pixels side by side that this picture's tissue seldom takes."""
-    here, there = grey[::5, :-1:3].astype(np.int16), grey[::5, 1::3]
+    rows = grey[:: max(grey.size // 12_000, 1)].astype(np.int16)
+    here, there = rows[:, :-1], rows[:, 1:]
     steps, lower = np.abs(here - there), np.minimum(here, there)
     textured = (steps > 0) & (here != background) & (there != background)
     step = 48

@@ -8,13 +8,15 @@ _SQUARE = 10
 
 def sweep(values: np.ndarray, combine: np.ufunc, rows: int, columns: int) -> np.ndarray:
     """The minimum or maximum of every ``rows`` x ``columns`` window that fits in the frame."""
-    done = 1
-    while (shift := min(done, rows - done)) > 0:
-        values, done = combine(values[shift:], values[:-shift]), done + shift
-    done = 1
-    while (shift := min(done, columns - done)) > 0:
-        values, done = combine(values[:, shift:], values[:, :-shift]), done + shift
-    return values
+    depth, width = values.shape
+    # As one long line, which is several times as quick. Windows that wrap round are cut off.
+    line = values.ravel()
+    for size, stride in ((rows, width), (columns, 1)):
+        done = 1
+        while (shift := min(done, size - done)) > 0:
+            line, done = combine(line[shift * stride :], line[: -shift * stride]), done + shift
+    shape = (depth - rows + 1, width - columns + 1)
+    return np.ndarray(shape, line.dtype, line, strides=(width * line.itemsize, line.itemsize))
 
 
 def padded(values: np.ndarray, rows: int, columns: int, value: int = 0) -> np.ndarray:
