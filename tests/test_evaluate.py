@@ -89,7 +89,7 @@ def test_a_perfect_result_is_still_valid_json(tmp_path):
 def test_results_beside_their_inputs_are_told_from_them(rng, tmp_path):
     for name in ("a", "b"):
         raw = noisy(rng)
-        save(tmp_path / f"{name}.png", raw)
+        save(tmp_path / f"{name}.tif", raw)
         save(tmp_path / f"{name}_unspeckled.png", raw // 2)
     files = metrics.evaluate_files(tmp_path, raw=tmp_path).files
     assert list(files) == ["a_unspeckled.png", "b_unspeckled.png"]

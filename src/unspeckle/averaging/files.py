@@ -9,26 +9,27 @@ import numpy as np
 
 from unspeckle.averaging.repeats import Average, average
 from unspeckle.core.errors import FileError, InputError
+from unspeckle.core.outputs import printable
 from unspeckle.core.scan import Processing, Scan
 from unspeckle.io import read
 
 
-def read_repeats(paths: Sequence[Path]) -> tuple[Scan, list[str]]:
+def read_repeats(paths: Sequence[Path], **layout: Any) -> tuple[Scan, list[str]]:
     """Every frame of these files as one scan, and a name for each frame."""
-    scans = [read(path) for path in paths]
+    scans = [read(path, **layout) for path in paths]
 
-    def layout(scan: Scan) -> str:
+    def kind(scan: Scan) -> str:
         return f"{' x '.join(map(str, scan.frames.shape[1:]))} {scan.frames.dtype.name}"
 
     names = []
     for path, scan in zip(paths, scans, strict=True):
-        if layout(scan) != layout(scans[0]):
+        if kind(scan) != kind(scans[0]):
             raise FileError(
-                f"{path} is {layout(scan)} but {paths[0]} is {layout(scans[0])}; "
+                f"{path} is {kind(scan)} but {paths[0]} is {kind(scans[0])}; "
                 "repeats must have one size and type."
             )
-        count = len(scan.frames)
-        names += [f"{path} frame {n}" for n in range(count)] if count > 1 else [str(path)]
+        count, name = len(scan.frames), printable(path)
+        names += [f"{name} frame {n}" for n in range(count)] if count > 1 else [name]
     frames = np.concatenate([scan.frames for scan in scans]) if scans[1:] else scans[0].frames
     # The source's tags and timing describe another number of frames.
     return replace(scans[0], frames=frames, source=None, frame_rate=None, slice_spacing=None), names

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from unspeckle.cli.shared import Overwrite
+from unspeckle.cli import shared
 from unspeckle.core.errors import InputError
 from unspeckle.core.scan import Scale
 
@@ -30,7 +30,12 @@ def average(
     scale: Annotated[
         Scale | None, typer.Option(help="What the values measure. Default: what the file says.")
     ] = None,
-    overwrite: Overwrite = False,
+    overwrite: shared.Overwrite = False,
+    variable: shared.Variable = None,
+    axes: shared.Axes = None,
+    shape: shared.Shape = None,
+    dtype: shared.Dtype = None,
+    offset: shared.Offset = None,
 ) -> None:
     """Register repeated B-scans and average them, leaving out those that do not register.
 
@@ -52,7 +57,8 @@ def average(
     for target in filter(None, (output, raw)):
         check_output(target, paths, overwrite=overwrite)
         output_format(target, paths[0])
-    scan, names = read_repeats(list(dict.fromkeys(paths)))
+    layout = shared.parse_layout(variable, axes, shape, dtype, offset)
+    scan, names = read_repeats(list(dict.fromkeys(paths)), **layout)
     with progress_bar() as bar:
         task = bar.add_task("Registering", total=len(names))
         averages, references, results = average_groups(

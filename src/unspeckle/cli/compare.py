@@ -3,8 +3,8 @@ from typing import Annotated, Any
 
 import typer
 
+from unspeckle.cli import shared
 from unspeckle.cli.evaluate import Reference, RegionsFile
-from unspeckle.cli.shared import Overwrite, parse_settings
 from unspeckle.core.errors import FileError, InputError
 from unspeckle.core.scan import Modality, Scale
 
@@ -35,7 +35,12 @@ def compare(
     uncropped: Annotated[
         bool, typer.Option("--uncropped", help="Also show the text around the tissue.")
     ] = False,
-    overwrite: Overwrite = False,
+    overwrite: shared.Overwrite = False,
+    variable: shared.Variable = None,
+    axes: shared.Axes = None,
+    shape: shared.Shape = None,
+    dtype: shared.Dtype = None,
+    offset: shared.Offset = None,
 ) -> None:
     """Show methods side by side, with what each removed and how much detail it kept.
 
@@ -43,9 +48,10 @@ def compare(
     """
     from dataclasses import replace
 
-    from unspeckle.core.outputs import check_output
+    from unspeckle.core.outputs import check_output, printable
     from unspeckle.core.progress import progress_bar
-    from unspeckle.io import read
+    from unspeckle.io import stream
+    from unspeckle.io.access import quiet
     from unspeckle.metrics import Region, read_regions
     from unspeckle.report import comparison, saving
 
@@ -53,8 +59,8 @@ def compare(
     check_output(output, (input, reference, regions), overwrite=overwrite)
     insets = [Region(*_box(text)) for text in inset or ()]
     chosen = comparison.choose_methods(methods.split(","), task, _by_method(settings))
-    scan = read(input)
-    with progress_bar() as bar:
+    scan = stream(input, **shared.parse_layout(variable, axes, shape, dtype, offset))
+    with progress_bar() as bar, quiet():
         count = bar.add_task("Methods", total=len(chosen))
         try:
             result = comparison.compare(
@@ -62,7 +68,7 @@ def compare(
                 chosen,
                 frame=frame,
                 uncropped=uncropped,
-                reference=read(reference) if reference else None,
+                reference=stream(reference) if reference else None,
                 regions=read_regions(regions) if regions else None,
                 progress=lambda done: bar.advance(count, done),
             )
@@ -70,12 +76,12 @@ def compare(
             raise FileError(f"{input}: {error}") from error
     title = input.name if title is None else title
     saving.save(result, output, title=title, insets=insets, overwrite=overwrite)
-    print(output)
+    print(printable(output))
 
 
 def _by_method(settings: list[str] | None) -> dict[str, dict[str, Any]]:
     grouped: dict[str, dict[str, Any]] = {}
-    for key, value in parse_settings(settings).items():
+    for key, value in shared.parse_settings(settings).items():
         method, dot, name = key.rpartition(".")
         if not dot:
             raise InputError(f"--set {key} names no method; write METHOD.{key}=VALUE.")

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from unspeckle.cli import shared
 from unspeckle.core.scan import Modality, Scale
 
 
@@ -11,6 +12,11 @@ def view(
     modality: Annotated[Modality | None, typer.Option(help="Default: what the file says.")] = None,
     scale: Annotated[Scale | None, typer.Option(help="What the values measure.")] = None,
     model: Annotated[Path | None, typer.Option(help="An ONNX file to start with.")] = None,
+    variable: shared.Variable = None,
+    axes: shared.Axes = None,
+    shape: shared.Shape = None,
+    dtype: shared.Dtype = None,
+    offset: shared.Offset = None,
 ) -> None:
     """Try methods on a scan in a napari window, measure them and save the result.
 
@@ -21,7 +27,8 @@ def view(
     from unspeckle.io import read
     from unspeckle.viewer.window import open_window
 
-    scan = read(file) if file else None
+    layout = shared.parse_layout(variable, axes, shape, dtype, offset)
+    scan = read(file, **layout) if file else None
     if scan:
         scan = replace(scan, modality=modality or scan.modality, scale=scale or scan.scale)
     _, panel = open_window(scan)

@@ -15,3 +15,8 @@ def check_output(target: Path, inputs: Iterable[Path | None], *, overwrite: bool
     if target.exists() and any(path and path.exists() and target.samefile(path) for path in inputs):
         raise FileError(f"{target} is an input, which is never overwritten; choose another name.")
     refuse_existing(target, overwrite=overwrite)
+
+
+def printable(text: object) -> str:
+    """Names and tags from files, with control characters and undecodable bytes spelled out."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))

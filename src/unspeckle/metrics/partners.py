@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from unspeckle.core.errors import FileError
 from unspeckle.core.outputs import MARK
-from unspeckle.io.formats import format_named
+from unspeckle.io.formats import format_named, suffix_of
 from unspeckle.io.grey import folder_scans
 
 
@@ -30,8 +30,8 @@ def find_cases(
     if image.is_dir():
         images = {path.relative_to(image): path for path in folder_scans(image)}
         # Where results lie beside their inputs, the inputs are not results.
-        inputs = {_unmarked(name) for name in images if MARK in name.name}
-        images = {name: path for name, path in images.items() if name not in inputs}
+        inputs = {_stem(_unmarked(name)) for name in images if MARK in name.name}
+        images = {name: path for name, path in images.items() if _stem(name) not in inputs}
         for scan in filter(None, (reference, raw)):
             if not scan.is_dir():
                 raise FileError(f"{scan} is one file, but {image} is a folder; give a folder.")
@@ -69,4 +69,5 @@ def _unmarked(name: Path) -> Path:
 
 def _stem(name: Path) -> Path:
     """Only known suffixes are dropped: DICOM files are often named with dotted numbers."""
-    return name.with_suffix("") if name.suffix == ".toml" or format_named(name) else name
+    known = name.suffix == ".toml" or format_named(name)
+    return name.parent / name.name.removesuffix(suffix_of(name) if known else "")

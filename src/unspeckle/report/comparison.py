@@ -101,8 +101,10 @@ def compare(
     count = len(scan.frames)
     number = count // 2 if frame is None else frame
     checked("frame", number, Annotated[int, Range(0, count - 1)])
-    if reference and count > 1 and len(reference.frames) == count:
-        reference = one_frame(reference, number)
+    if reference:
+        if (held := len(reference.frames)) not in (1, count):
+            raise InputError(f"the reference has {held} frames, not {count}; give one, or all.")
+        reference = one_frame(reference, min(number, held - 1))
     scan = one_frame(scan, number)
     inputs = {label: unrestored(scan, **options) for label, options in methods.items()}
     # Some tasks leave headroom above the B-mode of RF or IQ; all are shown with the most.
@@ -115,7 +117,7 @@ def compare(
     if uncropped:
         shown[:] = True
     if not shown.any():
-        raise InputError(f"frame {number} shows no tissue; choose another (--frame).")
+        raise InputError(f"frame {number} shows no tissue; choose another, or add --uncropped.")
     rows, columns = (np.flatnonzero(shown.any(axis=axis)) for axis in (1, 0))
 
     def entry(label: str, result: Scan, seconds: float | None = None) -> Entry:

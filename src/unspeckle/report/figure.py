@@ -10,11 +10,11 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from scipy import ndimage
 
 from unspeckle.core.errors import InputError
+from unspeckle.core.outputs import printable
 from unspeckle.metrics import Region
 from unspeckle.metrics.labels import LABELS
 from unspeckle.report.comparison import Comparison, Entry
 from unspeckle.report.frames import REMOVED_LIMIT, levels, removed
-from unspeckle.report.tables import printable
 
 _COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7")
 _COLUMNS = 5

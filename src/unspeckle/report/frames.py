@@ -1,12 +1,11 @@
 """Single frames before and after restoring, as reports and the viewer show them."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from unspeckle.core.colour import luminance
-from unspeckle.core.scan import Scan
+from unspeckle.core.scan import Scan, checked_frames
 from unspeckle.restore import restore
 
 REMOVED_LIMIT = 64
@@ -14,7 +13,8 @@ REMOVED_LIMIT = 64
 
 
 def one_frame(scan: Scan, number: int) -> Scan:
-    return replace(scan, frames=scan.frames[number : number + 1], source=None, processing=())
+    (frame,) = checked_frames(scan).at([number])
+    return scan.with_frames(frame[None], source=None, processing=())
 
 
 def unrestored(scan: Scan, **options: Any) -> Scan:

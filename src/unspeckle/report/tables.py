@@ -7,16 +7,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from unspeckle.core.files import atomic
+from unspeckle.core.outputs import printable
 from unspeckle.metrics.files import Evaluation
 from unspeckle.metrics.intervals import CONFIDENCE
 from unspeckle.metrics.labels import LABELS
 
 VERSION = 1
-
-
-def printable(name: str) -> str:
-    """A file's name with control characters and undecodable bytes spelled out."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
 
 
 def as_text(evaluation: Evaluation) -> str:

@@ -23,8 +23,9 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from unspeckle.batch import plan
 from unspeckle.core.errors import InputError, UnspeckleError
-from unspeckle.core.outputs import MARK, check_output
+from unspeckle.core.outputs import check_output
 from unspeckle.core.scan import Scan
 from unspeckle.io.formats import output_format
 from unspeckle.metrics import Regions, evaluate_scan, find_regions, read_regions, write_regions
@@ -136,8 +137,8 @@ class Panel(QWidget):
 
     def _save_result(self) -> None:
         scan = self.scan
-        source = scan.path or Path("scan.tif")
-        if path := self._ask("Save the result", source.with_stem(source.stem + MARK)):
+        beside = plan([scan.path], None)[0].target if scan.path and scan.path.is_file() else None
+        if path := self._ask("Save the result", beside or Path("restored.tif")):
             output_format(path, scan.path)
             options = self.controls.options() | {"strength": self.controls.strength.value()}
             self.saving = Saving(self._saves, scan, options, path)
