@@ -61,7 +61,7 @@ def test_sixteen_bits_are_not_banded(picture):
 
 
 def test_decibels_and_far_offsets_are_restored(picture):
-    for values in (picture / 4 - 80, picture + 1e6):
+    for values in (picture / 4 - 80, picture - picture.mean(), picture + 1e6):
         clean = blur(values)
         assert clean.std() < 0.7 * values.std()
         assert abs(clean.mean() - values.mean()) < 0.05 * values.std()
@@ -151,8 +151,11 @@ def test_deconvolved_points_are_not_flattened(rng):
 def test_rf_given_as_a_picture_names_the_option(rf, echoes):
     with pytest.raises(InputError, match=r"--scale\) to rf\."):
         blur(rf)
-    with pytest.raises(InputError, match=r"--scale.*--axes"):
-        blur(rf.T)
+    with pytest.raises(InputError, match=r"--scale\) to rf\."):
+        blur(rf + np.linspace(-9, 9, len(rf))[:, None])
+    for scale in (None, "rf"):
+        with pytest.raises(InputError, match=r"--scale.*--axes"):
+            blur(rf.T, scale=scale)
     with pytest.raises(InputError, match=r"--scale\) to iq"):
         blur(echoes)
 

@@ -11,7 +11,7 @@ from unspeckle.core.envelope import envelope, log_compress
 from unspeckle.core.errors import InputError
 from unspeckle.core.masks import flat_areas
 from unspeckle.core.options import Range, checked, choose
-from unspeckle.core.scales import BYTES, as_bytes
+from unspeckle.core.scales import BYTES, SIDEWAYS_RF, as_bytes, rf_axis
 from unspeckle.core.scan import (
     MODALITIES,
     SCALES,
@@ -172,6 +172,8 @@ def _on_echoes(
         unit = float(np.abs(frame.astype(np.result_type(frame, np.float32))).max()) or 1.0
         return unit * float(envelope(scaled(frame, unit)).max())
 
+    if scale == "rf" and rf_axis(next(frames.spread(1))) == 1:
+        raise InputError(SIDEWAYS_RF)
     white = max(map(peak, frames)) or 1.0
     white *= 1 if chosen.task == "despeckle" else 10 ** (HEADROOM_DB / 20)
 

@@ -11,6 +11,10 @@ from unspeckle.core.stream import Stream
 # Values that stand for white in pictures, from unit floats to 16 bits.
 _WHITES = (1, 255, 1023, 4095, 16383, 65535)
 _SAMPLES = 100_000
+SIDEWAYS_RF = (
+    "it looks like RF with depth along its rows; set scale (--scale) to rf, and transpose it or "
+    "name its axes (--axes)."
+)
 
 
 @dataclass(frozen=True)
@@ -85,19 +89,16 @@ def fit_window(frames: np.ndarray | Stream, scale: Scale) -> Window:
     if frames.dtype.kind == "c":
         raise InputError("its values are complex; set scale (--scale) to iq.")
     parts: list[np.ndarray] = []
-    swings: list[tuple[bool, bool]] = []
+    swings: list[int | None] = []
     for frame in Stream.of(frames):
         channels = frame if frame.ndim == 2 else frame[..., : 3 if frame.shape[2] > 2 else 1]
         parts.append(sample(channels, 2, max(_SAMPLES // len(frames), 16)).flatten())
         if frame.ndim == 2 and len(swings) < 8 and frame.min() < 0:
-            swings.append((_oscillates(frame), _oscillates(frame.T)))
-    if any(down for down, _ in swings):
+            swings.append(rf_axis(frame))
+    if 0 in swings:
         raise InputError("its values swing about zero like RF; set scale (--scale) to rf.")
-    if any(across for _, across in swings):
-        raise InputError(
-            "its values swing about zero like RF that lies on its side; set scale (--scale) "
-            "to rf, and name depth as the last axis (--axes)."
-        )
+    if 1 in swings:
+        raise InputError(SIDEWAYS_RF)
     values = np.concatenate(parts)
     values = values[measured(values)].astype(float)
     if scale != "display":
@@ -128,10 +129,21 @@ def _logarithmic(values: np.ndarray, scale: Scale) -> Window:
     return Window(min(max(low, high / decibel**75), high / decibel**40), high, logarithmic=True)
 
 
+def rf_axis(frame: np.ndarray) -> int | None:
+    """The axis along which a (depth, lateral) frame swings about zero as no picture does."""
+    return next((axis for axis, lines in enumerate((frame, frame.T)) if _oscillates(lines)), None)
+
+
 def _oscillates(frame: np.ndarray) -> bool:
-    """Whether the sign flips along depth with a steady period, as no picture's does."""
-    lines = frame[:2048, :: max(frame.shape[1] // 32, 1)]
-    if len(lines) < 64 or lines.size < 1024:
+    lines = frame[:2048, :: max(frame.shape[1] // 32, 1)].astype(float)
+    if len(lines) < 64 or lines.size < 1024 or not 0.2 < np.mean(lines < 0) < 0.8:
         return False
-    signs = (lines > 0).astype(np.float32) - (lines < 0)
-    return min((signs[lag:] * signs[:-lag]).mean() for lag in range(1, 13)) < -0.15
+
+    def likeness(values: np.ndarray) -> np.ndarray:
+        signs = (values > 0).astype(np.float32) - (values < 0)
+        return np.array([(signs[lag:] * signs[:-lag]).mean() for lag in range(1, 25)])
+
+    # A drift hides the swings but not their slopes. Noise has one trough there, and no next crest.
+    slopes = likeness(lines[2:] - lines[:-2])
+    returns = slopes.min() < -0.3 and slopes[slopes.argmin() :].max() > 0.2
+    return bool(returns or likeness(lines)[:12].min() < -0.15)
