@@ -35,7 +35,7 @@ def anatomy_patch(
     rng: np.random.Generator, anatomy: Sequence[np.ndarray], shape: Shape
 ) -> np.ndarray:
     """A rescaled patch of one map, more often from where there is tissue."""
-    source = anatomy[rng.integers(len(anatomy))]
+    source = anatomy[int(rng.integers(len(anatomy)))]
     zoom = log_uniform(rng, 0.6, 1.3) * np.array([1, log_uniform(rng, 0.6, 1.4)])
     size = np.minimum(np.array(shape) / zoom, source.shape)
     spots = rng.integers(0, source.shape, (16, 2))

@@ -73,7 +73,7 @@ def burn_in(rng: np.random.Generator, pictures: np.ndarray) -> np.ndarray:
         pen.line(np.c_[np.linspace(0, width, 12), trace].ravel().tolist(), 255)
     pictures = pictures.copy()
     if rng.random() < 0.6:
-        border = np.rot90(pictures, rng.integers(4), axes=(1, 2))
+        border = np.rot90(pictures, int(rng.integers(4)), axes=(1, 2))
         border[:, : rng.integers(border.shape[1] // 2 + 1)] = rng.choice([0, 0, 0, 0.1, 0.25, 1])
     ink = np.asarray(canvas, np.float32) / 255
     return pictures + ink * (np.float32(rng.uniform(0.65, 1)) - pictures)

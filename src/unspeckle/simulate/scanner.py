@@ -125,7 +125,7 @@ def _ultrasound(rng: np.random.Generator) -> Scanner:
     blur = sometimes(rng, 0.6, 0.3, 1.0)
     return replace(
         raw,
-        looks=int(rng.choice([1, 2, 3, 3, 5])),
+        looks=int(rng.choice([1, 2, 3, 3, 5, 7])),
         steering=sometimes(rng, 0.6, 0.05, 0.3),
         averaging=("log", "amplitude", "intensity")[rng.integers(3)],
         gamma=log_uniform(rng, 0.8, 1.8),

@@ -56,8 +56,12 @@ def random_tissue(
         present = rng.random() < chance * (0.3 if real else 1)
         return range(rng.poisson(mean * brightness.size / AREA) if present else 0)
 
-    for _ in count(0.75 if ultrasound else 0.5, 2.5):
-        _add_lesion(rng, brightness)
+    for _ in count(0.7 if ultrasound else 0.5, 2.5):
+        _add_lesion(rng, brightness, log_uniform(rng, 4, 40))
+    for _ in count(0.5, 9):
+        _add_lesion(rng, brightness, log_uniform(rng, *((2.5, 9) if ultrasound else (1.3, 6))))
+    for _ in count(0.3, 3):
+        _add_band(rng, brightness)
     for _ in count(0.25 if ultrasound else 0.6, 1.5):
         _add_shadow(rng, brightness, 25 if ultrasound else 7)
     tissue = Tissue.diffuse(np.clip(brightness, 0, 1.1).astype(np.float32))
@@ -105,23 +109,35 @@ def _texture(rng: np.random.Generator, shape: Shape) -> np.ndarray:
     return field * log_uniform(rng, 0.015, 0.12)
 
 
-def _add_lesion(rng: np.random.Generator, brightness: np.ndarray) -> None:
+def _add_lesion(rng: np.random.Generator, brightness: np.ndarray, radius: float) -> None:
     """A round or lobed inclusion: a pocket of fluid, or tissue darker or brighter than its bed."""
     depth, width = brightness.shape
     rows, columns = np.ogrid[:depth, :width]
     down = (rows - rng.uniform(0, depth)).astype(np.float32)
     across = (columns - rng.uniform(0, width)).astype(np.float32)
-    radius = log_uniform(rng, 2.5, 40)
-    across /= log_uniform(rng, 0.7, 2.5)
+    across /= log_uniform(rng, 0.7, 2.2)
     distance = np.hypot(down + sometimes(rng, 0.5, -0.7, 0.7) * across, across)
     if rng.random() < 0.5:
         lobes = smooth_field(rng, (depth, width), (radius, radius))
         distance += lobes * radius * rng.uniform(0, 0.25)
-    inside = expit((radius - distance) / log_uniform(rng, 0.15, 1.5))
-    if rng.random() < 0.4:
+    inside = expit((radius - distance) / log_uniform(rng, 0.12, min(radius / 6, 1.5)))
+    if rng.random() < 0.45:
         brightness *= 1 - inside * rng.uniform(0.6, 1)
     else:
-        brightness += inside * rng.choice([-1, 1]) * rng.uniform(0.06, 0.35)
+        # A lesion that is both small and faint looks like speckle, and would teach false spots.
+        faintest = np.clip(0.7 / radius, 0.06, 0.25)
+        brightness += inside * rng.choice([-1, 1]) * rng.uniform(faintest, 0.38)
+
+
+def _add_band(rng: np.random.Generator, brightness: np.ndarray) -> None:
+    """A thin layer that ends: a septum, a small vessel along the scan, or a film of fluid."""
+    depth, width = brightness.shape
+    thickness = log_uniform(rng, 1.2, 10)
+    down = np.abs(np.arange(depth)[:, None] - rng.uniform(0, depth) - _contour(rng, width))
+    across = np.abs(np.arange(width) - rng.uniform(0, width))
+    inside = expit((thickness / 2 - down) / 0.25) * expit(log_uniform(rng, 12, 100) - across)
+    faintest = np.clip(0.35 / thickness, 0.08, 0.25)
+    brightness += inside * rng.choice([-1.2, 1]) * rng.uniform(faintest, 0.38)
 
 
 def _add_shadow(rng: np.random.Generator, brightness: np.ndarray, widest: float) -> None:

@@ -7,17 +7,25 @@ from torch.nn import functional
 
 @torch.no_grad()
 def salience(noisy: Tensor) -> Tensor:
-    """Above zero around whatever stands out as bright: reflectors, edges and the brightest grains.
+    """Above zero around whatever stands out: reflectors, edges, pockets and the strongest grains.
 
-    These few pixels decide whether a calcification survives or a false one appears. Weighting
-    the error by a function of the input alone leaves the best answer the same.
+    These few pixels decide whether a calcification or a cyst survives, or a false one appears.
+    Weighting the error by a function of the input alone leaves the best answer the same.
     """
+
+    def blurred(picture: Tensor) -> Tensor:
+        return functional.avg_pool2d(picture, 3, 1, 1, count_include_pad=False)
+
+    def outlying(excess: Tensor, threshold: float) -> Tensor:
+        deviations = excess / (1.25 * excess.abs().mean(dim=(2, 3), keepdim=True) + 1 / 255)
+        return (deviations - threshold).clamp(0, 2)
+
     fine = functional.avg_pool2d(noisy, 2)
-    coarse = functional.avg_pool2d(functional.avg_pool2d(fine, 4), 3, 1, 1, count_include_pad=False)
+    coarse = blurred(functional.avg_pool2d(fine, 4))
     excess = fine - functional.interpolate(coarse, size=fine.shape[2:], mode="bilinear")
-    deviations = excess / (1.25 * excess.abs().mean(dim=(2, 3), keepdim=True) + 1 / 255)
-    peaks = functional.max_pool2d((deviations - 1.75).clamp(0, 2), 3, 1, 1)
-    return functional.interpolate(peaks.square(), size=noisy.shape[2:])
+    # Speckle is full of narrow nulls, so only a broad dark patch stands out.
+    peaks = torch.maximum(outlying(excess, 1.75), outlying(-blurred(excess), 2.25))
+    return functional.interpolate(functional.max_pool2d(peaks, 3, 1, 1).square(), noisy.shape[2:])
 
 
 def grain_mismatch(restored: Tensor, answer: Tensor) -> Tensor:
