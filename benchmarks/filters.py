@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scoring import Figures, Filter, Table, against, average, breast, phantom, retina, show
+from scoring import Figures, Filter, Table, against, average, breast, phantom, retina, scenes, show
 
 from unspeckle import metrics
 from unspeckle.filters.gaussian import gaussian
@@ -34,10 +34,7 @@ FILTERS: dict[str, Filter] = {"input": np.copy} | {
 def simulation() -> Table:
     """Random scanners and tissue, on seeds that no filter was tuned on."""
     rng = np.random.default_rng(1000)
-    scans = {
-        "US": [simulate(rng, modality="us", shape=(160, 160)) for _ in range(12)],
-        "OCT": [simulate(rng, modality="oct", shape=(160, 160)) for _ in range(6)],
-    }
+    scans = {"US": scenes(rng, "us", 12, 160), "OCT": scenes(rng, "oct", 6, 160)}
 
     def score(run: Filter) -> Figures:
         return {

@@ -12,13 +12,24 @@ import cv2
 import numpy as np
 from deconvolve import grain, wire
 from PIL import Image
-from scoring import WIRES, Table, against, average, breast, phantom, picmus, retina, show, texture
+from scoring import (
+    WIRES,
+    Table,
+    against,
+    average,
+    breast,
+    phantom,
+    picmus,
+    retina,
+    scenes,
+    show,
+    texture,
+)
 
 import unspeckle
 from unspeckle.core.scales import as_bytes
 from unspeckle.filters.gaussian import gaussian
 from unspeckle.report.panels import panels
-from unspeckle.simulate import simulate
 
 PICTURE = Path(__file__).parents[1] / "docs/images/before-after.jpg"
 
@@ -65,22 +76,24 @@ def simulation(data, model) -> Table:
     """Random scanners and procedural tissue, on seeds that training did not use."""
     rng, table = np.random.default_rng(2000), {}
     for modality in ("us", "oct"):
-        scenes = [simulate(rng, modality=modality, shape=(256, 256)) for _ in range(40)]
+        scans = scenes(rng, modality, 40, 256)
         for number, task in enumerate(("despeckle", "deconvolve", "both"), 1):
             run = on_bytes(unspeckle.restore, model=model, modality=modality, task=task)
-            before = average(against(s.noisy, s[number]) for s in scenes if s.noisy.std())
-            after = average(against(run(s.noisy), s[number]) for s in scenes if s.noisy.std())
+            before = average(against(s.noisy, s[number]) for s in scans)
+            after = average(against(run(s.noisy), s[number]) for s in scans)
             table[f"{modality}, {task}"] = {"input PSNR": before["PSNR"], **after}
     return table
 
 
 def picture(data, model) -> Table:
     """Scans that training never saw."""
-    breast = unspeckle.read(data / "open/us-breast/images/case129.png").frames[0, :300, :440, :3]
-    eye = unspeckle.read(sorted((data / "open/oct-optovue/grainy").iterdir())[0]).frames[0]
+    breast = unspeckle.read(data / "open/us-breast/images/case121.png").frames[0, 170:400, 30:470]
+    eye = unspeckle.read(data / "open/oct-optovue/grainy/vid_3070592_2.jpg").frames[
+        0, 85:285, 150:590
+    ]
     rows = [
         {name: image, "restored": unspeckle.restore(image, model=model, modality=modality)}
-        for name, image, modality in (("Ultrasound", breast, "us"), ("OCT", eye[:260, :440], "oct"))
+        for name, image, modality in (("Ultrasound", breast, "us"), ("OCT", eye, "oct"))
     ]
     Image.fromarray(panels(rows)).save(PICTURE, quality=90)
     return {PICTURE.name: {"kB": PICTURE.stat().st_size / 1e3}}

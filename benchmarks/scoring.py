@@ -1,6 +1,7 @@
 """Scores on real scans, which the benchmarks of the filters and of the network share."""
 
 from collections.abc import Callable, Iterable
+from itertools import islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from PIL import Image
 from scipy import ndimage
 
 from unspeckle import metrics
+from unspeckle.simulate import Simulation, simulate
 
 Filter = Callable[[np.ndarray], np.ndarray]
 Figures = dict[str, float]
@@ -38,6 +40,12 @@ def against(image: np.ndarray, clean: np.ndarray) -> Figures:
         "SSIM": metrics.ssim(image, clean, data_range=1),
         "edges kept": metrics.edges_kept(image, clean, sigma=FINE_EDGES),
     }
+
+
+def scenes(rng: np.random.Generator, modality: str, count: int, side: int) -> list[Simulation]:
+    """Random scanners and tissue. A uniform scene has no edge to measure, and is passed over."""
+    endless = (simulate(rng, modality=modality, shape=(side, side)) for _ in repeat(None))
+    return list(islice((scene for scene in endless if scene.clean.std() > 0.05), count))
 
 
 def picmus(data: Path, name: str) -> np.ndarray:

@@ -125,7 +125,8 @@ def test_bands_cover_every_row(rng):
 
 
 def test_nllr_beats_non_local_means_at_any_smoothing():
-    scans = [simulate(np.random.default_rng(seed), shape=(96, 96)) for seed in range(200, 206)]
+    rng = np.random.default_rng(200)
+    scans = [simulate(rng, shape=(96, 96), scanner=Scanner(looks=n)) for n in (1, 1, 1, 2, 3, 5)]
 
     def score(method, **options):
         return np.mean([psnr(method(s.noisy, **options), s.clean, data_range=1) for s in scans])

@@ -227,6 +227,13 @@ def test_gif_keeps_repeated_frames_and_their_times(tmp_path, cine):
     assert times == [80, 90, 80, 80]
 
 
+def test_a_video_whose_tags_are_not_utf8(tmp_path, cine):
+    path = tmp_path / "a.avi"
+    write(Scan(cine), path)
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Müll".encode("latin-1")))
+    np.testing.assert_array_equal(read(path).frames, cine)
+
+
 def test_mp4_keeps_uneven_times_sound_and_levels(tmp_path):
     levels, ticks = [0, 60, 128, 200, 255], [0, 30, 70, 200, 230]
     with av.open(tmp_path / "a.mp4", "w") as movie:

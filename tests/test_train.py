@@ -56,6 +56,12 @@ def test_the_command_learns_and_exports_a_model_that_restore_runs(pairs, tmp_pat
     assert imported(model)[0].widths == (32,)
 
 
+def test_bfloat16_trains_on_any_processor(pairs, tmp_path):
+    training = run(tmp_path, pairs=pairs, loop__precision="bfloat16")
+    training.until(2)
+    assert training.recipe.generator.head.biases.any()
+
+
 def test_a_resumed_run_ends_exactly_as_an_unbroken_one(tmp_path, monkeypatch):
     monkeypatch.setattr("unspeckle.train.data.simulated.HELD_OUT", 2)
     settings = {"simulated": [{"modality": "oct", "scenes": 3}], "loop__steps": 6, "grain": 1.0}

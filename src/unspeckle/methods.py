@@ -42,6 +42,13 @@ METHODS = {
     for method in (
         Method("fast", "Small switchable network, trained on physics", "unspeckle", tasks=TASKS),
         Method(
+            "ot",
+            "Switchable network, trained without pairs by optimal transport",
+            "Huh et al. 2020",
+            tasks=TASKS,
+            modalities=("us",),
+        ),
+        Method(
             "nllr",
             "Low-rank part of similar patch groups (reconstruction)",
             "Zhu et al. 2017",

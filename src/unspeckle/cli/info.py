@@ -21,9 +21,10 @@ def info(
     Example: unspeckle info cine.dcm
     """
     from unspeckle.batch.description import describe
+    from unspeckle.core.outputs import printable
 
     layout = shared.parse_layout(variable, axes, shape, dtype, offset)
     for heading, facts in describe(file, scale, layout).items():
-        typer.echo(shared.printable(heading))
+        typer.echo(printable(heading))
         for name, value in facts.items():
-            typer.echo(f"  {name:<14} {shared.printable(value)}")
+            typer.echo(f"  {name:<14} {printable(value)}")

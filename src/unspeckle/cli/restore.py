@@ -53,6 +53,7 @@ def restore(
     Example: unspeckle restore cine.dcm --task both -o clean.dcm
     """
     from unspeckle import batch
+    from unspeckle.core.outputs import printable
     from unspeckle.core.progress import progress_bar
 
     choices: dict[str, Any] = {
@@ -60,8 +61,6 @@ def restore(
         "modality": modality,
         "strength": strength,
         "scale": scale,
-    }
-    choices |= {
         "method": method,
         "model": model,
         "neighbours": neighbours,
@@ -91,11 +90,11 @@ def restore(
         for status, label in (("left out", "left out"), ("failed", "error")):
             for outcome in outcomes:
                 if outcome.status == status:
-                    typer.echo(f"{label}: {shared.printable(outcome.message)}", err=True)
+                    typer.echo(f"{label}: {printable(outcome.message)}", err=True)
 
     counts = Counter(outcome.status for outcome in outcomes)
     if len(jobs) == counts["restored"] == 1:
-        typer.echo(shared.printable(jobs[0].target))
+        typer.echo(printable(jobs[0].target))
     elif len(jobs) > 1 or not counts["failed"]:
         others = "".join(f"; {n} {status}" for status, n in counts.items() if status != "restored")
         typer.echo(f"Restored {counts['restored']} of {len(jobs)} files{others}.")

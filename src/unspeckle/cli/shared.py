@@ -42,11 +42,6 @@ def parse_layout(
     }
 
 
-def printable(text: object) -> str:
-    """Names and tags from files, with anything that would command a terminal spelled out."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
-
-
 def parse_settings(settings: list[str] | None) -> dict[str, Any]:
     """Values are read as TOML; what is not TOML is text."""
     parsed = {}

@@ -38,7 +38,7 @@ class _Source:
 
 @contextmanager
 def _opened(opener: Callable[[], BinaryIO]) -> Iterator[tuple[Any, Any]]:
-    with opener() as file, av.open(file, "r", options=_OPTIONS, metadata_errors="ignore") as movie:
+    with opener() as file, av.open(file, "r", options=_OPTIONS) as movie:
         if not movie.streams.video:
             raise InputError("it holds no video; choose another file.")
         yield movie, movie.streams.video[0]

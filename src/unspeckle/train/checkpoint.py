@@ -78,7 +78,7 @@ def _refuse_other_run(path: Path, header: dict[str, Any], recipe: Recipe) -> Non
     """A run may go on for more steps or at another rate, but not as a different experiment."""
 
     def identity(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-        flat = {}
+        flat: dict[str, Any] = {}
         for key, value in table.items():
             if isinstance(value, dict):
                 flat |= identity(value, f"{prefix}{key}.")

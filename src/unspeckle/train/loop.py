@@ -96,7 +96,7 @@ class Run:
         torch.manual_seed(int(rng.integers(2**62)))
         batch = {n: torch.from_numpy(a).to(device) for n, a in self.recipe.batch(rng).items()}
         updates = self.recipe.losses(batch, self.step)
-        logged = {}
+        logged: dict[str, float] = {}
         while True:
             # Only the recipe's own code runs in reduced precision.
             with torch.autocast(

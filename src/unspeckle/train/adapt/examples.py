@@ -28,7 +28,7 @@ class Resynthesised(Sequence[np.ndarray]):
 
     def __getitem__(self, index: Any) -> Any:
         rng = np.random.default_rng(index)
-        source = self.anatomy[rng.integers(len(self.anatomy))]
+        source = self.anatomy[int(rng.integers(len(self.anatomy)))]
         # Much of a scan is background, which is quickly learnt.
         crops = [random_crop(rng, source, self.side) for _ in range(2)]
         tissue, clean, *others = max(crops, key=lambda crop: (crop[0] * crop[1]).mean())

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 from scipy import ndimage
@@ -72,18 +72,19 @@ def adapt(
     lessons = _Lessons(rng, scans, start, scenes=int(np.clip(80 * minutes, 8, 400)))
     with TemporaryDirectory() as temporary:
         run = Run(_Adapting, config, Path(temporary))
+        recipe = cast(_Adapting, run.recipe)
         hints = tuple(m for m in MODALITIES if m in (*start.card.modalities, scans.modality))
-        settings = json.dumps({"network": asdict(run.recipe.config.network), "start": start.sha256})
+        settings = json.dumps({"network": asdict(recipe.config.network), "start": start.sha256})
         data = f"{start.card.data} Then adapted to its owner's scans."
         card = replace(start.card, recipe="adapt", modalities=hints, settings=settings, data=data)
 
         def current() -> Model:
-            export(run.recipe.generator, card, run.model, like=source)
+            export(recipe.generator, card, run.model, like=source)
             return Model(run.model.read_bytes())
 
         # A model that suits the scanner better also finds its speckle and anatomy better.
         for share, teacher in ((0.3, lambda: start), (1.0, current)):
-            run.recipe.sources = lessons.sources(teacher(), loop.crop)
+            recipe.sources = lessons.sources(teacher(), loop.crop)
             if steps:
                 run.until(max(round(share * steps), run.step + 1))
             else:

@@ -1,5 +1,6 @@
 """Unpaired domains: scans as they come, and unrelated pictures of how they should look."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -63,7 +64,7 @@ class Domains:
     modality: Modality | None
     inputs: Examples
     """Each (1, depth, lateral), as are the targets."""
-    targets: list[Examples]
+    targets: Sequence[Examples]
     held_out: Examples
     """Inputs that are never trained on, each followed by its answers if those are known."""
 
@@ -87,7 +88,7 @@ class Domains:
             self._simulate(self.settings.simulated, cache / "domains.npy")
 
     def in_turn(
-        self, rng: np.random.Generator, domains: list[Examples]
+        self, rng: np.random.Generator, domains: Sequence[Examples]
     ) -> tuple[np.ndarray, np.ndarray]:
         """A batch of crops from each of ``domains`` in turn, and the number of each one's."""
         loop, augment = self.settings.loop, self.settings.augment
@@ -112,7 +113,8 @@ class Domains:
         self.held_out, training = np.split(pool, [len(pool) // 20])
         # No scene appears in two domains.
         shares = np.array_split(training, pool.shape[1])
-        self.inputs, *self.targets = (share[:, n : n + 1] for n, share in enumerate(shares))
+        self.inputs, *targets = (share[:, n : n + 1] for n, share in enumerate(shares))
+        self.targets = targets
 
     def _read(self, input_folder: Path) -> None:
         """The last tenth of the inputs by name is held out, with any targets of the same name."""
@@ -134,12 +136,11 @@ class Domains:
             )
             if max(*ours / theirs, *theirs / ours) > _SIZE_TOLERANCE:
                 raise TrainingError(
-                    "{} holds pictures of {:.0f} x {:.0f} but {} of {:.0f} x {:.0f}; ".format(
-                        folder, *ours, input_folder, *theirs
-                    )
-                    + "resample or crop them to the same geometry."
+                    f"{folder} holds pictures of {ours[0]:.0f} x {ours[1]:.0f} but {input_folder} "
+                    f"of {theirs[0]:.0f} x {theirs[1]:.0f}; resample or crop them to the same "
+                    "geometry."
                 )
-        self.inputs, *self.targets = kept
+        self.inputs, self.targets = kept[0], kept[1:]
         known = all(_related(inputs[n], files.get(n)) for n in held for files in targets)
         self.held_out = [
             example

@@ -43,8 +43,8 @@ def simulated_pairs(
             _fill(pool, settings.modality, anatomy_files, seed)
             pool.flush()
             del pool
-    pool = np.asarray(np.load(cache, mmap_mode="r"))
-    return Pairs(pool[HELD_OUT:], pool[:HELD_OUT], TASKS, settings.modality, settings.task_shares)
+    held_out, training = np.split(np.asarray(np.load(cache, mmap_mode="r")), [HELD_OUT])
+    return Pairs(training, held_out, TASKS, settings.modality, settings.task_shares)
 
 
 def _fill(pool: np.ndarray, modality: Modality, anatomy_files: list[Path], seed: list[int]) -> None:

@@ -69,5 +69,7 @@ def _varied(rng: np.random.Generator, picture: np.ndarray, side: int) -> np.ndar
     size = np.array(picture.shape[::-1]) * np.exp(rng.uniform(-0.25, 0.25) + rng.normal(0, 0.06, 2))
     width, depth = np.maximum(size, side).astype(int)
     resized = Image.fromarray(picture).resize((width, depth), Image.Resampling.LANCZOS)
-    shown = np.maximum(resized, 0) ** np.exp(rng.uniform(-0.3, 0.25)) * rng.uniform(0.75, 1.2)
+    shown = np.maximum(np.asarray(resized), 0) ** np.exp(rng.uniform(-0.3, 0.25)) * rng.uniform(
+        0.75, 1.2
+    )
     return unit(as_bytes(shown))

@@ -58,7 +58,7 @@ class Compact(Generator):
         # Slices, since `split` exports as sequence operators that many ONNX runtimes lack.
         every = self.shifts(conditions)
         shift, *shifts = (every[:, a:b] for a, b in pairwise([0, *accumulate(self.widths)]))
-        choice = (conditions @ self.choice).softmax(1)
+        choice = (conditions[..., None] * self.choice).sum(1).softmax(1)  # stays float32
         centred = image - _MID_GREY
 
         features = self.blocks[0](torch.relu(self.stem(centred, choice, _GAIN, shift)))

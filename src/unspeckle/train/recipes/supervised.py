@@ -53,7 +53,7 @@ class SupervisedConfig:
     error_floor: Annotated[float, Range(1e-3, 255)] = 3.0
     """In grey levels. Above it the loss counts relative error, and below it absolute."""
     salience: Annotated[float, Range(0, 1e3)] = 0.0
-    """Extra weight on the error around bright spots and edges in ultrasound."""
+    """Extra weight on the error around spots and edges in ultrasound."""
     grain: Annotated[float, Range(0, 1e3)] = 0.0
     """Weight on the grain of deconvolved speckle."""
     deconvolve_weight: Annotated[float, Range(0, 1e3)] = 1.0
@@ -113,7 +113,7 @@ class Supervised(Recipe):
         for _ in range(self.config.loop.batch):
             _, pairs = self.sources[_draw(rng, [share for share, _ in self.sources])]
             task = _draw(rng, self._shares(pairs))
-            example = pairs.training[rng.integers(len(pairs.training))]
+            example = pairs.training[int(rng.integers(len(pairs.training)))]
             crop, augment = self.config.loop.crop, self.config.augment
             crops.append(augmented_crop(rng, example[[0, 1 + task]], crop, augment))
             masks.append(MASKS[pairs.tasks[task]])
