@@ -1,6 +1,10 @@
 """The papers' recipes, on toy scans: noise to remove, and grain to make finer."""
 
 import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -290,3 +294,33 @@ def test_every_preset_builds_its_networks(path, folder):
         p for modules, _ in recipe.groups().values() for m in modules for p in m.parameters()
     ]
     assert sorted(map(id, grouped)) == sorted(map(id, recipe.parameters()))
+
+
+def test_two_processes_keep_every_recipes_replicas_equal(folder, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    place = ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    subprocess.run([*launcher, *place, __file__, folder, tmp_path], check=True, timeout=200)
+    for toy in TOYS:
+        first, second = (np.load(tmp_path / f"{toy}-{rank}.npy") for rank in range(2))
+        np.testing.assert_array_equal(first, second, toy)
+    assert not np.array_equal(
+        weights(trained("ot", folder, tmp_path / "one", FEW_STEPS)), np.load(tmp_path / "ot-0.npy")
+    )
+
+
+FEW_STEPS = {"loop.steps": 5}
+
+
+def weights(run):
+    return np.concatenate([p.detach().cpu().numpy().ravel() for p in run.recipe.parameters()])
+
+
+if __name__ == "__main__":  # one of the two processes
+    scans, output = map(Path, sys.argv[1:])
+    for name in TOYS:
+        replica = trained(name, scans, output / name, FEW_STEPS)
+        assert replica.accelerator.num_processes == 2
+        np.save(output / f"{name}-{replica.accelerator.process_index}.npy", weights(replica))

@@ -84,3 +84,14 @@ unspeckle.restore(numpy.eye(8))
     assert subprocess.check_output([sys.executable, "-c", script], env=environment).split() == [
         b"1"
     ]
+
+
+def test_a_device_that_is_absent_is_named(rng):
+    picture = rng.random((40, 40))
+    on_cpu = unspeckle.restore(picture, device="cpu")
+    try:
+        assert np.abs(unspeckle.restore(picture, device="cuda") - on_cpu).max() < 1 / 255
+    except unspeckle.InputError as error:
+        assert "no CUDA device" in str(error)
+    with pytest.raises(unspeckle.InputError, match="processor only"):
+        unspeckle.restore(picture, method="lee", device="cuda")

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from inspect import Parameter
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.options import checked_options, choose, options_of
+from unspeckle.core.options import Device, checked_options, choose, options_of
 from unspeckle.core.scan import MODALITIES, TASKS, Modality
 
 WEIGHTS = Path(__file__).parent / "runtime" / "weights"
@@ -138,18 +138,22 @@ def engine(
     task: str | None,
     modality: Modality | None,
     options: Mapping[str, Any],
+    device: Device = "auto",
 ) -> Engine:
     """Check the choices and load what they name. With no task, the method does its first."""
+    choose("device", device, get_args(Device))
     if method and model:
         raise InputError("a model is a method of its own; give one or the other.")
     if model:
-        return _network("model", Path(model), task, modality, options)
+        return _network("model", Path(model), task, modality, options, device)
     choose("method", method or "fast", METHODS)
     row = METHODS[method or "fast"]
     if task not in (None, *row.tasks):
         raise InputError(f"{row.name} cannot do task {task!r}; choose {', '.join(row.tasks)}.")
     if not row.function:
-        return _network(row.name, network_file(row.name), task, modality, options)
+        return _network(row.name, network_file(row.name), task, modality, options, device)
+    if device == "cuda":
+        raise InputError(f"{row.name} runs on the processor only; leave device (--device) out.")
     function = partial(row.load(), **checked_options(row.load(), options))
 
     def run(frames: np.ndarray) -> np.ndarray:
@@ -159,14 +163,19 @@ def engine(
 
 
 def _network(
-    name: str, path: Path, task: str | None, modality: Modality | None, options: Mapping[str, Any]
+    name: str,
+    path: Path,
+    task: str | None,
+    modality: Modality | None,
+    options: Mapping[str, Any],
+    device: Device,
 ) -> Engine:
     from unspeckle.runtime.session import load
     from unspeckle.runtime.tiling import tiled
 
     if options:
         raise InputError(f"setting {next(iter(options))!r} is unknown; a network has none.")
-    model = load(path)
+    model = load(path, device)
     task = task or model.card.domains[0].task
     run = partial(model.run, conditions=model.conditions(task, modality))
     return Engine(partial(tiled, run, card=model.card), name, task, model.sha256)

@@ -10,7 +10,7 @@ from unspeckle.core.canvas import Canvas, Cleaned, View
 from unspeckle.core.envelope import envelope, log_compress
 from unspeckle.core.errors import InputError
 from unspeckle.core.masks import flat_areas
-from unspeckle.core.options import Range, checked, choose
+from unspeckle.core.options import Device, Range, checked, choose
 from unspeckle.core.scales import BYTES, SIDEWAYS_RF, as_bytes, rf_axis
 from unspeckle.core.scan import (
     MODALITIES,
@@ -45,6 +45,7 @@ def restore(
     model: str | Path | None = None,
     neighbours: int = 0,
     whole_frame: bool = False,
+    device: Device = "auto",
     progress: Callable[[int], None] | None = None,
     **options: Any,
 ) -> Image:
@@ -66,6 +67,7 @@ def restore(
     model : an ONNX file from ``unspeckle train``, in place of a method.
     neighbours : also use this many frames on each side, where they show the same tissue.
     whole_frame : also restore what looks like text, graphics or colour flow.
+    device : "cpu" or "cuda", for a network. "auto" is a GPU if there is one.
     progress : called with the number of frames just finished.
     **options : the method's own settings.
 
@@ -81,7 +83,7 @@ def restore(
     choose("scale", scale, SCALES)
     strength = checked("strength", strength, Annotated[float, Range(0, 1)])
     neighbours = checked("neighbours", neighbours, Annotated[int, Range(0, MAX_NEIGHBOURS)])
-    chosen = engine(method, model, task, modality, options)
+    chosen = engine(method, model, task, modality, options, device)
     frames = checked_frames(scan)
     streamed = isinstance(scan.frames, Stream)
     source = frames.ahead() if streamed else frames

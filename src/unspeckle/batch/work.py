@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +10,7 @@ from unspeckle.batch.planning import Job
 from unspeckle.batch.receipts import stamp, work_behind, write_receipt
 from unspeckle.core.errors import FileError, InputError, UnspeckleError
 from unspeckle.core.files import refuse_existing, remove_partials
+from unspeckle.core.options import Device
 from unspeckle.io.access import brief, quiet, stream, written
 from unspeckle.io.formats import NoImageError
 from unspeckle.methods import Engine, engine
@@ -30,12 +31,13 @@ class Request:
     layout: dict[str, Any] = field(default_factory=dict)
     """The arguments of ``read``."""
     overwrite: bool = False
+    device: Device = "auto"
 
     def engine(self) -> Engine:
         method, model, task, modality = map(
             self.settings.get, ("method", "model", "task", "modality")
         )
-        return engine(method, model, task, modality, self.options)
+        return engine(method, model, task, modality, self.options, self.device)
 
 
 class Outcome(NamedTuple):
@@ -67,7 +69,8 @@ def run_all(
     progress: Progress | None = None,
 ) -> Iterator[Outcome]:
     """Each job's outcome as it comes, from this process or from a Dask ``scheduler``."""
-    request.engine()  # a wrong choice fails once, and not for every file
+    # A wrong choice fails once, and not for every file. A cluster's GPUs are not on this machine.
+    replace(request, device="cpu" if scheduler else request.device).engine()
     if scheduler:
         from unspeckle.batch.cluster import run_on
 
@@ -97,7 +100,11 @@ def _run(job: Job, request: Request, progress: Progress) -> Outcome:
         )
     total = len(scan.frames)
     restored = restore(
-        scan, progress=lambda done: progress(done, total), **request.settings, **request.options
+        scan,
+        device=request.device,
+        progress=lambda done: progress(done, total),
+        **request.settings,
+        **request.options,
     )
     with written(restored, job.target, overwrite=request.overwrite) as finished:
         if job.resumable:

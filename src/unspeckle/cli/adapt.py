@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from unspeckle.cli.shared import Overwrite
+from unspeckle.cli.shared import DeviceOption, Overwrite
 from unspeckle.core.errors import needs_extra
 from unspeckle.core.scan import Modality
 
@@ -25,6 +25,7 @@ def adapt(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
     overwrite: Overwrite = False,
+    device: DeviceOption = "auto",
 ) -> None:
     """Fit the network to your scanner, without clean references.
 
@@ -43,6 +44,7 @@ def adapt(
         steps=steps,
         seed=seed,
         overwrite=overwrite,
+        device=device,
     )
     before, after = verdict.edges_kept
     print(

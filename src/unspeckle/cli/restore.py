@@ -39,6 +39,7 @@ def restore(
         str | None, typer.Option(help="The outputs' suffix, such as tif. Default: as the input.")
     ] = None,
     overwrite: shared.Overwrite = False,
+    device: shared.DeviceOption = "auto",
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster.")
     ] = None,
@@ -67,7 +68,7 @@ def restore(
         "whole_frame": whole_frame,
     }
     layout = shared.parse_layout(variable, axes, shape, dtype, offset)
-    request = batch.Request(choices, shared.parse_settings(settings), layout, overwrite)
+    request = batch.Request(choices, shared.parse_settings(settings), layout, overwrite, device)
     jobs = batch.plan(inputs, output, suffix=format, raw=shape is not None)
     outcomes = []
     # Job schedulers stop a run this way. As an exception, it also removes the unfinished file.

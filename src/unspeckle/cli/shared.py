@@ -7,8 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from unspeckle.core.errors import InputError
+from unspeckle.core.options import Device
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
+DeviceOption = Annotated[Device, typer.Option("--device", help="auto is a GPU if there is one.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Change a setting. May be repeated."),

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from unspeckle.cli.shared import Settings, parse_settings
+from unspeckle.cli.shared import DeviceOption, Settings, parse_settings
 from unspeckle.core.errors import InputError, needs_extra
 from unspeckle.core.options import choose, options_of
 from unspeckle.core.scan import Modality
@@ -38,6 +38,7 @@ def train(
     steps: int | None = None,
     seed: int | None = None,
     settings: Settings = None,
+    device: DeviceOption = "auto",
 ) -> None:
     """Train a network and export it as ONNX. Run the same command again to resume.
 
@@ -60,4 +61,4 @@ def train(
         raise InputError(f"{recipe} takes no --{flag}; its data is given with {own}.")
     counts = {k: v for k, v in {"loop.steps": steps, "loop.seed": seed}.items() if v is not None}
     config = load_preset(kind, preset, parse_settings(settings) | given | counts)
-    print(loop.train(kind, config, output or Path("runs", recipe)))
+    print(loop.train(kind, config, output or Path("runs", recipe), device))

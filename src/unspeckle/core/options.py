@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 from unspeckle.core.errors import InputError
 
 T = TypeVar("T")
+Device = Literal["auto", "cpu", "cuda"]
 
 
 @dataclass(frozen=True)

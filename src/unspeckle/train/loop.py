@@ -12,6 +12,7 @@ from accelerate import Accelerator
 from torch.utils.tensorboard import SummaryWriter
 
 from unspeckle.core.errors import TrainingError
+from unspeckle.core.options import Device
 from unspeckle.core.progress import progress_bar
 from unspeckle.core.scales import as_bytes
 from unspeckle.core.scan import Scan
@@ -25,9 +26,9 @@ from unspeckle.train.settings import as_table
 LOG_EVERY = 50
 
 
-def train(kind: type[Recipe], config: Any, folder: Path) -> Path:
+def train(kind: type[Recipe], config: Any, folder: Path, device: Device = "auto") -> Path:
     """Train into ``folder``, resuming from its checkpoint if it has one; return the ONNX file."""
-    run = Run(kind, config, folder)
+    run = Run(kind, config, folder, device)
     run.until(config.loop.steps)
     return run.export()
 
@@ -35,11 +36,16 @@ def train(kind: type[Recipe], config: Any, folder: Path) -> Path:
 class Run:
     """A recipe in training."""
 
-    def __init__(self, kind: type[Recipe], config: Any, folder: Path) -> None:
+    def __init__(
+        self, kind: type[Recipe], config: Any, folder: Path, device: Device = "auto"
+    ) -> None:
         self.loop, self.folder = config.loop, folder
         self.checkpoint = folder / "checkpoint.safetensors"
         self.model = folder / "model.onnx"
-        self.accelerator = Accelerator()
+        if device == "cuda" and not torch.cuda.is_available():
+            raise TrainingError("PyTorch finds no CUDA device; leave device (--device) out.")
+        # Accelerate joins several processes on the processor only when it is told to use that.
+        self.accelerator = Accelerator(cpu=device == "cpu" or not torch.accelerator.is_available())
         torch.manual_seed(self.loop.seed)
         self.recipe = kind(config)
         self.recipe.to(self.accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from unspeckle.core.errors import InputError
 from unspeckle.core.files import atomic
-from unspeckle.core.options import Range, checked
+from unspeckle.core.options import Device, Range, checked
 from unspeckle.core.outputs import check_output
 from unspeckle.core.scales import as_bytes
 from unspeckle.core.scan import MODALITIES, TASKS, Modality, Scale, Scan, Task
@@ -47,6 +47,7 @@ def adapt(
     steps: int | None = None,
     seed: int = 0,
     overwrite: bool = False,
+    device: Device = "auto",
 ) -> Verdict:
     """Write the adapted model if it is shown to be better, and otherwise a copy of ``model``.
 
@@ -71,7 +72,7 @@ def adapt(
     config = SupervisedConfig(loop, start=source, optimiser=OPTIMISER, unhinted=0.3)
     lessons = _Lessons(rng, scans, start, scenes=int(np.clip(80 * minutes, 8, 400)))
     with TemporaryDirectory() as temporary:
-        run = Run(_Adapting, config, Path(temporary))
+        run = Run(_Adapting, config, Path(temporary), device)
         recipe = cast(_Adapting, run.recipe)
         hints = tuple(m for m in MODALITIES if m in (*start.card.modalities, scans.modality))
         settings = json.dumps({"network": asdict(recipe.config.network), "start": start.sha256})
