@@ -20,7 +20,7 @@ def anatomy_map(picture: np.ndarray, modality: Modality) -> np.ndarray:
     from scipy import ndimage
     from skimage.restoration import denoise_tv_chambolle
 
-    sigma, weight = ((0.7, 1.0), 0.12) if modality == "us" else ((0.5, 1.2), 0.025)
+    sigma, weight = ((0.7, 1.0), 0.12) if modality == "us" else ((0.5, 1.4), 0.01)
     smooth = denoise_tv_chambolle(ndimage.gaussian_filter(picture, sigma), weight=weight)
     lit = smooth[smooth > 0.02]
     if lit.size == 0:

@@ -100,11 +100,15 @@ def _ultrasound(rng: np.random.Generator) -> Scanner:
     axial = log_uniform(rng, 0.7, 2.6)
     psf = (axial, min(axial * log_uniform(rng, 0.8, 2.8), 6.0))
     zoom = (1.0, 1.0)
+    screen = rng.random() < 0.13  # few samples, enlarged to fill a large display
     if rng.random() < 0.1:  # unconverted lines: many samples in depth, few across
         psf = (log_uniform(rng, 2.5, 10), log_uniform(rng, 0.4, 1.6))
     elif rng.random() < 0.3:
         zoom = (log_uniform(rng, 0.7, 1.8), log_uniform(rng, 0.8, 3))
         psf = (min(psf[0], 2.0), log_uniform(rng, 0.6, 2.5))
+    elif screen:
+        zoom = (enlarged := log_uniform(rng, 1.8, 4), enlarged * log_uniform(rng, 1, 1.8))
+        psf = (log_uniform(rng, 0.6, 1.3), log_uniform(rng, 0.6, 1.8))
     range_db = rng.uniform(40, 75)
     raw = Scanner(
         psf=psf,
@@ -120,7 +124,7 @@ def _ultrasound(rng: np.random.Generator) -> Scanner:
         sector=sometimes(rng, 0.15, 0.4, 0.8),
         apex=(-log_uniform(rng, 0.1, 2), rng.uniform(0, 1)),
     )
-    if rng.random() < 0.55:
+    if rng.random() < (0.2 if screen else 0.6):
         return raw
     blur = sometimes(rng, 0.6, 0.3, 1.0)
     return replace(
@@ -138,13 +142,13 @@ def _ultrasound(rng: np.random.Generator) -> Scanner:
 
 
 def _oct(rng: np.random.Generator) -> Scanner:
-    coarse = rng.random() < 0.25
+    coarse = rng.random() < 0.22
     range_db = rng.uniform(30, 55)
     noise = rng.uniform(0.12, 0.36) if rng.random() < 0.7 else rng.uniform(-0.1, 0.12)
     raw = Scanner(
         psf=(
-            log_uniform(rng, 0.5, 2.2 if coarse else 0.9),
-            log_uniform(rng, 0.35, 2.0 if coarse else 0.7),
+            log_uniform(rng, 0.45, 2.2 if coarse else 0.9),
+            log_uniform(rng, 0.3, 2.0 if coarse else 0.7),
         ),
         widening=log_uniform(rng, 0.9, 1.15),
         ringing=sometimes(rng, 0.5, 0, 0.8),
@@ -153,7 +157,7 @@ def _oct(rng: np.random.Generator) -> Scanner:
         noise_slope_db=-sometimes(rng, 0.8, 0, 1.6),
         brightest_db=rng.uniform(0.62, 1.0) * range_db,
     )
-    if rng.random() < 0.65:
+    if rng.random() < 0.7:
         return raw
     resampled = rng.random() < 0.5
     blur = sometimes(rng, 0.3, 0.3, 0.8)

@@ -42,7 +42,7 @@ def random_tissue(
 ) -> Tissue:
     """Procedural tissue, or a patch of real ``anatomy`` with features added to it."""
     ultrasound = modality == "us"
-    real = len(anatomy) > 0 and rng.random() < (0.4 if ultrasound else 0.75)
+    real = len(anatomy) > 0 and rng.random() < (0.4 if ultrasound else 0.85)
     if real:
         brightness = anatomy_patch(rng, anatomy, shape)
     elif ultrasound and rng.random() < 0.5:  # a phantom, or a uniform organ
@@ -53,13 +53,14 @@ def random_tissue(
         brightness += _texture(rng, shape) * np.clip(4 * brightness, 0, 1)
 
     def count(chance: float, mean: float) -> range:
-        present = rng.random() < chance * (0.3 if real else 1)
+        present = rng.random() < chance * (0.25 if real else 1)
         return range(rng.poisson(mean * brightness.size / AREA) if present else 0)
 
+    grain = 2.0 if ultrasound else 1.2
     for _ in count(0.7 if ultrasound else 0.5, 2.5):
-        _add_lesion(rng, brightness, log_uniform(rng, 4, 40))
+        _add_lesion(rng, brightness, log_uniform(rng, 4, 40), grain)
     for _ in count(0.5, 9):
-        _add_lesion(rng, brightness, log_uniform(rng, *((2.5, 9) if ultrasound else (1.3, 6))))
+        _add_lesion(rng, brightness, grain * log_uniform(rng, 1.3, 5), grain)
     for _ in count(0.3, 3):
         _add_band(rng, brightness)
     for _ in count(0.25 if ultrasound else 0.6, 1.5):
@@ -109,8 +110,13 @@ def _texture(rng: np.random.Generator, shape: Shape) -> np.ndarray:
     return field * log_uniform(rng, 0.015, 0.12)
 
 
-def _add_lesion(rng: np.random.Generator, brightness: np.ndarray, radius: float) -> None:
-    """A round or lobed inclusion: a pocket of fluid, or tissue darker or brighter than its bed."""
+def _add_lesion(
+    rng: np.random.Generator, brightness: np.ndarray, radius: float, grain: float
+) -> None:
+    """A round or lobed inclusion: a pocket of fluid, or tissue darker or brighter than its bed.
+
+    ``grain`` is about the size of the speckle that it will lie in.
+    """
     depth, width = brightness.shape
     rows, columns = np.ogrid[:depth, :width]
     down = (rows - rng.uniform(0, depth)).astype(np.float32)
@@ -121,10 +127,10 @@ def _add_lesion(rng: np.random.Generator, brightness: np.ndarray, radius: float)
         lobes = smooth_field(rng, (depth, width), (radius, radius))
         distance += lobes * radius * rng.uniform(0, 0.25)
     inside = expit((radius - distance) / log_uniform(rng, 0.12, min(radius / 6, 1.5)))
-    if rng.random() < 0.45:
+    # A small lesion that is bright or faint looks like speckle, and would teach false spots.
+    if rng.random() < 0.45 or radius < 1.8 * grain:
         brightness *= 1 - inside * rng.uniform(0.6, 1)
     else:
-        # A lesion that is both small and faint looks like speckle, and would teach false spots.
         faintest = np.clip(0.7 / radius, 0.06, 0.25)
         brightness += inside * rng.choice([-1, 1]) * rng.uniform(faintest, 0.38)
 
@@ -153,7 +159,7 @@ def _add_point(rng: np.random.Generator, points: np.ndarray) -> None:
     row, column = rng.uniform(0, np.array(points.shape) - 1)
     share = np.outer([1 - row % 1, row % 1], [1 - column % 1, column % 1])
     # Fainter points cannot be told from bright speckle, and would teach a network false spots.
-    amplitude = 10 ** (rng.uniform(12, 32) / 20) * np.exp(2j * np.pi * rng.random())
+    amplitude = 10 ** (rng.uniform(13.5, 32) / 20) * np.exp(2j * np.pi * rng.random())
     points[int(row) : int(row) + 2, int(column) : int(column) + 2] += amplitude * share
 
 
