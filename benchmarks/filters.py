@@ -16,11 +16,11 @@ import numpy as np
 from scoring import Figures, Filter, Table, against, average, breast, phantom, retina, scenes, show
 
 from unspeckle import metrics
+from unspeckle.core.threads import thread_count
 from unspeckle.filters.gaussian import gaussian
 from unspeckle.filters.local import frost, kuan, lee
 from unspeckle.filters.nllr import nllr
 from unspeckle.filters.nlm import nlm, nlm_anisotropic, obnlm
-from unspeckle.filters.parallel import thread_count
 from unspeckle.filters.srad import srad
 from unspeckle.filters.strollr import strollr
 from unspeckle.simulate import Scanner, Simulation, simulate

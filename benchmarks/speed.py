@@ -55,10 +55,10 @@ def command(*arguments: object) -> None:
 
 
 def bare_seconds(side: int) -> float:
-    """The network alone, from floats to floats."""
+    """The network alone, from floats to floats, for long enough that a burst does not count."""
     model = load(network_file("fast"))
     shown = frame(side)[None] / np.float32(255)
-    return seconds(partial(model.run, shown, model.conditions("despeckle", None)))
+    return seconds(partial(model.run, shown, "despeckle", None), 3)
 
 
 def eager(recipe: str) -> Callable[[], object]:
@@ -175,7 +175,9 @@ def files(folder: Path) -> Table:
 
     def row(source: Path, count: int, side: int) -> dict[str, float]:
         output = folder / "restored" / source.name
-        taken = seconds(partial(command, "restore", source, "-o", output, "--overwrite"), 1e-9)
+        start = time.perf_counter()  # once, as a second run would find the work done
+        command("restore", source, "-o", output)
+        taken = time.perf_counter() - start
         return {
             "frames a second": count / taken,
             "of the bare network": count * bare_seconds(side) / taken,
@@ -188,11 +190,7 @@ def files(folder: Path) -> Table:
         table[f"{count} frames of 512 x 512, {suffix}"] = row(path, count, 512)
     for n in range(1000):
         unspeckle.write(unspeckle.Scan(np.roll(frame(256), n, 1)[None]), folder / f"png/{n}.png")
-    start = time.perf_counter()  # once, as a second run would find the work done
-    command("restore", folder / "png", "-o", folder / "restored/png")
-    rate = 1000 / (time.perf_counter() - start)
-    figures = {"frames a second": rate, "of the bare network": rate * bare_seconds(256)}
-    return table | {"1000 PNG files of 256 x 256": figures}
+    return table | {"1000 PNG files of 256 x 256": row(folder / "png", 1000, 256)}
 
 
 def commands(folder: Path) -> Table:

@@ -229,3 +229,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(run, make, tmp_pa
     assert listing(tmp_path / "far") == listing(tmp_path / "near") == [f"{n}.npy" for n in range(5)]
     for name in listing(tmp_path / "near"):
         assert (tmp_path / "far" / name).read_bytes() == (tmp_path / "near" / name).read_bytes()
+
+
+def test_many_small_files_side_by_side_equal_each_alone(run, tmp_path, rng, monkeypatch):
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "3")
+    pictures = rng.integers(40, 200, (12, 48, 48), np.uint8)
+    for number, picture in enumerate(pictures):
+        write(Scan(picture[None]), tmp_path / f"in/{number}.png")
+    (tmp_path / "in/5b.png").write_bytes(b"not a picture")
+    assert "Restored 12 of 13" in run("in", "-o", "out", command=["restore"])[1]
+    for number, expected in enumerate(restore(pictures)):
+        np.testing.assert_array_equal(read(tmp_path / f"out/{number}.png").frames[0], expected)
+        np.testing.assert_array_equal(restore(pictures[number]), expected)

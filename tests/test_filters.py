@@ -3,13 +3,13 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
+from unspeckle.filters.bands import in_bands
 from unspeckle.filters.gaussian import gaussian
 from unspeckle.filters.local import frost, kuan, lee
 from unspeckle.filters.low_rank import low_rank
 from unspeckle.filters.nllr import nllr
 from unspeckle.filters.nlm import nlm, nlm_anisotropic, obnlm
 from unspeckle.filters.noise import estimate_noise
-from unspeckle.filters.parallel import in_bands
 from unspeckle.filters.patches import Patches
 from unspeckle.filters.srad import srad
 from unspeckle.filters.strollr import learn_transform, strollr
@@ -115,7 +115,7 @@ def test_two_threads_give_the_same_result(layers, method, monkeypatch):
 @pytest.mark.parametrize("method", [srad, lee, frost, nlm, nlm_anisotropic])
 def test_bands_leave_no_seam(layers, method, monkeypatch):
     whole = method(layers.noisy[:, :32])
-    monkeypatch.setattr("unspeckle.filters.parallel._BAND_ROWS", 25)
+    monkeypatch.setattr("unspeckle.filters.bands._BAND_ROWS", 25)
     assert np.abs(method(layers.noisy[:, :32]) - whole).max() < 1e-3
 
 

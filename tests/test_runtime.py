@@ -20,7 +20,7 @@ NETWORKS = [name for name, row in METHODS.items() if not row.function]
 @pytest.mark.parametrize("name", NETWORKS)
 def test_tiles_give_the_whole_image(rng, name):
     model = load(network_file(name))
-    run = partial(model.run, conditions=model.conditions("despeckle", None))
+    run = partial(model.run, task="despeckle", modality=None)
     frames = rng.random((1, 403, 341), np.float32)
     calls = []
 

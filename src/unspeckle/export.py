@@ -12,6 +12,7 @@ from unspeckle.core.outputs import check_output
 from unspeckle.core.scan import MODALITIES, Modality, Scan
 from unspeckle.methods import network_file
 from unspeckle.restore import restore
+from unspeckle.runtime.graph import specialised
 from unspeckle.runtime.session import load, open_session
 from unspeckle.runtime.standalone import standalone
 
@@ -51,8 +52,7 @@ def export(
     task = task or network.card.domains[0].task
     settings = {"task": task, "modality": modality, "strength": strength}
     content = standalone(
-        source,
-        conditions=network.conditions(task, modality),
+        specialised(network.content, network.card.conditions(task, modality)),
         multiple=network.card.multiple,
         strength=strength,
         shape=shape,

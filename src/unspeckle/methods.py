@@ -177,5 +177,6 @@ def _network(
         raise InputError(f"setting {next(iter(options))!r} is unknown; a network has none.")
     model = load(path, device)
     task = task or model.card.domains[0].task
-    run = partial(model.run, conditions=model.conditions(task, modality))
+    model.card.conditions(task, modality)  # refuses a task that it lacks
+    run = partial(model.run, task=task, modality=modality)
     return Engine(partial(tiled, run, card=model.card), name, task, model.sha256)

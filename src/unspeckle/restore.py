@@ -23,6 +23,7 @@ from unspeckle.core.scan import (
     checked_frames,
 )
 from unspeckle.core.stream import Stream
+from unspeckle.core.threads import in_threads
 from unspeckle.methods import Engine, engine
 
 Image = TypeVar("Image", np.ndarray, Scan)
@@ -32,6 +33,11 @@ HEADROOM_DB = 6.0
 MAX_NEIGHBOURS = 8
 # A method gets the tissue and at least this much around it, on a grid of the same size.
 _MARGIN = 32
+_PIXELS_AT_ONCE = 2**22
+
+# glibc gives freed memory back to the system until a block this large has come and gone. Faulting
+# it in again for every frame takes a quarter of a frame's time.
+np.empty(2**24, np.uint8)
 
 
 def restore(
@@ -86,7 +92,6 @@ def restore(
     chosen = engine(method, model, task, modality, options, device)
     frames = checked_frames(scan)
     streamed = isinstance(scan.frames, Stream)
-    source = frames.ahead() if streamed else frames
 
     echoes = scale in ("rf", "iq")
     if echoes:
@@ -103,14 +108,15 @@ def restore(
 
     def painted(numbers: Sequence[int]) -> Iterator[np.ndarray]:
         if not strength:
-            return map(untouched, source.at(numbers))
+            return map(untouched, frames.at(numbers))
         if neighbours:
             from unspeckle.core.neighbours import with_neighbours
 
-            results = with_neighbours(source, numbers, neighbours, clean)
-        else:
-            results = map(clean, source.at(numbers))
-        return (canvas.paint(view, cleaned, strength) for view, cleaned in results)
+            results = with_neighbours(frames.ahead(), numbers, neighbours, clean)
+            return (canvas.paint(view, cleaned, strength) for view, cleaned in results)
+        # A core for each frame is quicker than all cores on one.
+        most = min(len(numbers) // 2, _PIXELS_AT_ONCE // (frames.shape[1] * frames.shape[2]), 8)
+        return in_threads(lambda f: canvas.paint(*clean(f), strength), frames.at(numbers), most)
 
     def at(numbers: Sequence[int]) -> Iterator[np.ndarray]:
         for frame in painted(numbers):

@@ -17,7 +17,7 @@ from unspeckle.core.files import atomic
 from unspeckle.core.options import Range, checked, choose
 from unspeckle.core.scales import as_bytes, fit_window
 from unspeckle.core.scan import SCALES, TASKS, Scale, Scan, Task
-from unspeckle.filters.parallel import thread_count
+from unspeckle.core.threads import thread_count
 from unspeckle.io import read, write
 from unspeckle.io.grey import folder_scans
 from unspeckle.restore import restore

@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
+from itertools import groupby
+from threading import Event
 from typing import Any, Literal, NamedTuple
 
 from unspeckle.batch.planning import Job
@@ -11,6 +13,7 @@ from unspeckle.batch.receipts import stamp, work_behind, write_receipt
 from unspeckle.core.errors import FileError, InputError, UnspeckleError
 from unspeckle.core.files import refuse_existing, remove_partials
 from unspeckle.core.options import Device
+from unspeckle.core.threads import in_threads
 from unspeckle.io.access import brief, quiet, stream, written
 from unspeckle.io.formats import NoImageError
 from unspeckle.methods import Engine, engine
@@ -18,6 +21,9 @@ from unspeckle.restore import restore
 
 Progress = Callable[[int, int], None]
 """Gets the number of frames just finished, and their total."""
+
+_SMALL_BYTES = 2**20
+_RELEASE = version("unspeckle")
 
 
 @dataclass(frozen=True)
@@ -76,12 +82,35 @@ def run_all(
 
         outcomes = run_on(scheduler, jobs, request)
     else:
-        outcomes = (run(job, request, progress) for job in jobs)
+        outcomes = _run_here(jobs, request, progress)
     finished = []
     for outcome in outcomes:
         finished += [outcome.job.target] if outcome.status in ("restored", "already done") else []
         yield outcome
     remove_partials(finished)
+
+
+def _run_here(
+    jobs: Sequence[Job], request: Request, progress: Progress | None
+) -> Iterator[Outcome]:
+    """Small files go side by side, since much of their time is spent outside the method."""
+    stopped = Event()
+
+    def watch(done: int, total: int) -> None:
+        if stopped.is_set():
+            raise KeyboardInterrupt
+
+    def small(job: Job) -> bool:
+        return job.source.is_file() and job.source.stat().st_size < _SMALL_BYTES
+
+    with quiet():  # threads that each quieten warnings would restore each other's settings
+        for together, group in groupby(jobs, small):
+            batch = list(group)
+            if not together or len(batch) < 8:
+                yield from (run(job, request, progress) for job in batch)
+                continue
+            stopped.clear()
+            yield from in_threads(lambda job: run(job, request, watch), batch, 4, stopped)
 
 
 def _run(job: Job, request: Request, progress: Progress) -> Outcome:
@@ -118,7 +147,7 @@ def _work(job: Job, request: Request) -> dict[str, Any]:
     settings = {**request.settings, **request.layout, "options": request.options}
     settings |= {"method": chosen.name, "task": chosen.task, "model": chosen.model_hash}
     work = {
-        "release": version("unspeckle"),
+        "release": _RELEASE,
         "input": [job.source.name, *stamp(job.source)],
         "settings": {name: value for name, value in settings.items() if value is not None},
     }

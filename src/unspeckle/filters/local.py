@@ -10,9 +10,9 @@ import numpy as np
 from scipy import ndimage
 
 from unspeckle.core.options import Range
+from unspeckle.filters.bands import in_bands
 from unspeckle.filters.brightness import keep_brightness
 from unspeckle.filters.noise import estimate_noise
-from unspeckle.filters.parallel import in_bands
 
 _NEPERS = 3.0  # natural-log units of amplitude between black and white
 _MARGIN = 1.2  # a window of pure speckle often has more contrast than the average one

@@ -8,9 +8,9 @@ from scipy import ndimage
 from skimage.restoration import denoise_nl_means
 
 from unspeckle.core.options import Range
+from unspeckle.filters.bands import in_bands
 from unspeckle.filters.brightness import keep_brightness
 from unspeckle.filters.noise import estimate_noise
-from unspeckle.filters.parallel import in_bands
 from unspeckle.filters.patches import Patches
 
 _PATCH = 7

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from unspeckle.filters.parallel import in_threads
+from unspeckle.core.threads import in_threads
 
 # Corners of one row of reference patches -> (corners, patches, weights) to average, shaped
 # (references, members), (references, members, size * size) and (references, members).

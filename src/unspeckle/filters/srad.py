@@ -7,9 +7,9 @@ import numpy as np
 from numba import njit
 
 from unspeckle.core.options import Range
+from unspeckle.filters.bands import in_bands
 from unspeckle.filters.brightness import keep_brightness
 from unspeckle.filters.noise import estimate_noise
-from unspeckle.filters.parallel import in_bands
 
 _TIME_STEP = 0.5  # the explicit scheme is stable up to 1
 _STEPS_PER_ROUND = 10  # bands exchange their borders between rounds

@@ -55,6 +55,17 @@ class Card:
     data: str = ""
     licence: str = ""
 
+    def conditions(self, task: str, modality: Modality | None) -> dict[str, np.ndarray]:
+        """The graph's inputs other than the image."""
+        masks = {domain.task: domain.mask for domain in self.domains}
+        if task not in masks:
+            raise InputError(f"this model cannot do {task!r}; choose {', '.join(masks)}.")
+        hint = modality if modality in self.modalities else None  # or it has never seen that one
+        return {
+            "mask": np.array([masks[task]], np.float32),
+            "modality": modality_vector(hint)[None],
+        }
+
     def to_json(self) -> str:
         return json.dumps({"version": CARD_VERSION, **asdict(self)})
 
@@ -65,6 +76,8 @@ class Card:
             version = table.pop("version", None)
             if version != CARD_VERSION:
                 raise ModelError(f"its card has version {version}; upgrade unspeckle to use it.")
+            if not table.get("domains"):
+                raise ValueError("it lists no task")
             return from_table(cls, table)
         except (InputError, ValueError, TypeError) as error:
             raise ModelError(f"its card is damaged ({error}); export it again.") from error

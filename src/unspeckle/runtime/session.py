@@ -10,7 +10,9 @@ import numpy as np
 from unspeckle.core.errors import InputError, ModelError
 from unspeckle.core.options import Device
 from unspeckle.core.scan import Modality
-from unspeckle.runtime.card import CARD_KEY, Card, modality_vector
+from unspeckle.core.threads import thread_count
+from unspeckle.runtime.card import CARD_KEY, Card
+from unspeckle.runtime.graph import parse, specialised
 
 # Read once, when ONNX Runtime is first imported: its API switch alone comes too late.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -25,9 +27,8 @@ _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 def open_session(content: bytes, device: Device = "auto") -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # failures reach the caller as exceptions
-    if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) != os.cpu_count():
-        # ONNX Runtime would start a thread for every core of a node that we only share.
-        options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    if thread_count() != os.cpu_count():  # it would start a thread for every core of the machine
+        options.intra_op_num_threads = thread_count()
     providers = [_CPU]
     if device != "cpu" and _CUDA in onnxruntime.get_available_providers():
         providers.insert(0, _CUDA)
@@ -48,32 +49,30 @@ class Model:
     """A network ready to run. One instance may serve many threads."""
 
     def __init__(self, content: bytes, device: Device = "auto") -> None:
+        self.content, self.device = content, device
         self.sha256 = hashlib.sha256(content).hexdigest()
-        self._session = open_session(content, device)
-        metadata = self._session.get_modelmeta().custom_metadata_map
+        metadata = {entry.key: entry.value for entry in parse(content).metadata_props}
         if CARD_KEY not in metadata:
             raise ModelError("it has no model card; use one from unspeckle train.")
         self.card = Card.from_json(metadata[CARD_KEY])
-        self._inputs = {tensor.name for tensor in self._session.get_inputs()}
+        self._sessions: dict[tuple[str, Modality | None, int], onnxruntime.InferenceSession] = {}
+        self._session(self.card.domains[0].task, None)  # so that a bad graph fails now
 
-    def conditions(self, task: str, modality: Modality | None) -> dict[str, np.ndarray]:
-        """The graph's inputs other than the image."""
-        masks = {domain.task: domain.mask for domain in self.card.domains}
-        if task not in masks:
-            raise InputError(f"this model cannot do {task!r}; choose {', '.join(masks)}.")
-        if modality not in self.card.modalities:  # it has never seen that hint
-            modality = None
-        vectors = {"mask": np.array(masks[task], np.float32), "modality": modality_vector(modality)}
-        return {name: vector[None] for name, vector in vectors.items() if name in self._inputs}
-
-    def run(self, frames: np.ndarray, conditions: dict[str, np.ndarray]) -> np.ndarray:
+    def run(self, frames: np.ndarray, task: str, modality: Modality | None) -> np.ndarray:
         """Restore (frames, depth, lateral) float32 of any size, in one piece."""
         _, depth, width = frames.shape
         below, right = -depth % self.card.multiple, -width % self.card.multiple
         if below or right:
             frames = np.pad(frames, ((0, 0), (0, below), (0, right)), mode="symmetric")
-        (restored,) = self._session.run(None, {"image": frames[:, None], **conditions})
+        (restored,) = self._session(task, modality).run(None, {"image": frames[:, None]})
         return restored[:, 0, :depth, :width]
+
+    def _session(self, task: str, modality: Modality | None) -> onnxruntime.InferenceSession:
+        key = task, modality, thread_count()
+        if key not in self._sessions:
+            graph = specialised(self.content, self.card.conditions(task, modality))
+            self._sessions[key] = open_session(graph.SerializeToString(), self.device)
+        return self._sessions[key]
 
 
 def load(path: Path, device: Device = "auto") -> Model:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -50,22 +49,15 @@ _STORE = """
 """
 
 
-def read_graph(path: Path) -> onnx.ModelProto:
-    """The model's own bytes, never files that it names."""
-    return onnx.load_model_from_string(path.read_bytes())
-
-
 def standalone(
-    path: Path,
+    model: onnx.ModelProto,
     *,
-    conditions: Mapping[str, np.ndarray],
     multiple: int,
     strength: float,
     shape: tuple[int, int, int] | None,
     settings: Mapping[str, object],
 ) -> bytes:
     """A graph from uint8 ``frames`` (frames, depth, lateral) to ``restored``, which is alike."""
-    model = read_graph(path)
     network = compose.add_prefix_graph(model.graph, "network/")
     sizes = ", ".join(map(str, shape or ("count", "depth", "lateral")))
 
@@ -83,11 +75,9 @@ def standalone(
 
     integers = {"channel": [1], "multiple": multiple, "one": 1, "origin": [0, 0, 0]}
     floats = {"black": 0, "white": 255, "half": 0.5} | ({"strength": strength} if blend else {})
-    constants = (
-        {name: np.array(value, np.int64) for name, value in integers.items()}
-        | {name: np.array(value, np.float32) for name, value in floats.items()}
-        | {f"network/{name}": vector for name, vector in conditions.items()}
-    )
+    constants = {name: np.array(value, np.int64) for name, value in integers.items()} | {
+        name: np.array(value, np.float32) for name, value in floats.items()
+    }
     graph.initializer.extend(network.initializer)
     graph.initializer.extend(numpy_helper.from_array(v, name) for name, v in constants.items())
     model.graph.CopyFrom(graph)

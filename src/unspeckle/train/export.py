@@ -14,8 +14,8 @@ from unspeckle.core.errors import ModelError, TrainingError
 from unspeckle.core.files import atomic
 from unspeckle.core.options import from_table
 from unspeckle.runtime.card import CARD_KEY, Card, modality_vector
+from unspeckle.runtime.graph import parse
 from unspeckle.runtime.session import Model, load
-from unspeckle.runtime.standalone import read_graph
 from unspeckle.train.networks import Generator, Network, build
 
 TOLERANCE = 0.1 / 255
@@ -40,7 +40,7 @@ def export(generator: Generator, card: Card, path: Path, *, like: Path | None = 
         inputs = (frames, np.array(domain.mask, np.float32), modality_vector(modality))
         with torch.no_grad():
             expected = network(*(torch.from_numpy(array)[None] for array in inputs))[0].numpy()
-        error = np.abs(model.run(frames, model.conditions(domain.task, modality)) - expected).max()
+        error = np.abs(model.run(frames, domain.task, modality) - expected).max()
         if not error <= TOLERANCE:
             raise TrainingError(
                 f"the ONNX export differs from PyTorch by {255 * error:.2g} grey levels for "
@@ -58,7 +58,7 @@ def imported(path: Path) -> tuple[Network, Generator]:
             raise ValueError(card.recipe)
         network = from_table(Network, json.loads(card.settings)["network"])
         generator = build(network, len(card.domains[0].mask))
-        stored = {tensor.name: tensor for tensor in read_graph(path).graph.initializer}
+        stored = {tensor.name: tensor for tensor in parse(path.read_bytes()).graph.initializer}
         for name, weight in generator.state_dict().items():
             if weight.is_floating_point():
                 weight.copy_(torch.tensor(onnx.numpy_helper.to_array(stored[name])))
@@ -71,7 +71,7 @@ def imported(path: Path) -> tuple[Network, Generator]:
 
 
 def _refilled(path: Path, network: Generator) -> onnx.ModelProto:
-    proto, weights = read_graph(path), network.state_dict()
+    proto, weights = parse(path.read_bytes()), network.state_dict()
     for tensor in proto.graph.initializer:
         if tensor.name in weights:
             tensor.CopyFrom(onnx.numpy_helper.from_array(weights[tensor.name].numpy(), tensor.name))

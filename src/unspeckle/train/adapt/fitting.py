@@ -60,7 +60,7 @@ def adapt(
         raise InputError(f"{output} would hold an ONNX model; end its name with .onnx.")
     source, picture = network_file(model), output.with_suffix(".png")
     start = load(source)
-    start.conditions("despeckle", None)
+    start.card.conditions("despeckle", None)
     scans = read_scans(folder, scale)
     for path in (output, picture):
         check_output(path, [source, *scans.paths], overwrite=overwrite)
@@ -135,7 +135,7 @@ def _train_until(run: Run, share: float, deadline: float) -> None:
 
 
 def _restored(model: Model, modality: Modality | None, task: str, shown: np.ndarray) -> np.ndarray:
-    return model.run(shown[None], model.conditions(task, modality))[0].clip(0, 1)
+    return model.run(shown[None], task, modality)[0].clip(0, 1)
 
 
 class _Lessons:

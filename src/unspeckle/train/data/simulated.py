@@ -1,7 +1,5 @@
 """A pool of simulated pairs. Simulating a crop costs more than training on it, so it is reused."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +11,7 @@ from unspeckle.core.options import Range
 from unspeckle.core.progress import progress_bar
 from unspeckle.core.scales import as_bytes
 from unspeckle.core.scan import TASKS, Modality
+from unspeckle.core.threads import in_threads
 from unspeckle.io.grey import read_pictures
 from unspeckle.simulate import anatomy_map, simulate
 from unspeckle.train.data.pairs import EVENLY, Pairs, TaskShares
@@ -58,8 +57,8 @@ def _fill(pool: np.ndarray, modality: Modality, anatomy_files: list[Path], seed:
         )
 
     pictures = [picture for path in anatomy_files for picture in read_pictures(path)]
-    with ThreadPoolExecutor(os.cpu_count()) as threads, progress_bar() as bar:
-        anatomy += threads.map(lambda picture: anatomy_map(picture, modality), pictures)
-        scenes = threads.map(scene, range(len(pool)))
+    with progress_bar() as bar:
+        anatomy += in_threads(lambda picture: anatomy_map(picture, modality), pictures)
+        scenes = in_threads(scene, range(len(pool)))
         for _ in bar.track(scenes, len(pool), description=f"Simulating {modality}"):
             pass
