@@ -2,7 +2,8 @@
 
 A critic compares whole domains, so it learns from what is common in them. These scanners vary
 less than those of ``random_scanner``, which keeps the domains apart, and point reflectors are
-far more frequent, so that a generator which dims them is caught.
+far more frequent, so that a generator which dims them is caught. They stay below white, since
+a clipped peak is made smaller by dimming it and not by narrowing it.
 """
 
 from dataclasses import dataclass
@@ -53,8 +54,8 @@ def _scanner(rng: np.random.Generator) -> Scanner:
         ringing=sometimes(rng, 0.7, 0, 0.7),
         looks=int(rng.choice([1, 1, 1, 2])),
         range_db=range_db,
-        noise_db=rng.uniform(-0.2, 0.05) * range_db,
-        brightest_db=rng.uniform(0.65, 0.9) * range_db,
+        noise_db=rng.uniform(-0.15, 0.05) * range_db,
+        brightest_db=range_db - rng.uniform(14, 28),  # leaves room for the reflectors' peaks
     )
 
 
@@ -63,5 +64,5 @@ def _tissue(rng: np.random.Generator, points: float, shape: Shape) -> Tissue:
     count = rng.poisson(points * tissue.points.size / 100**2)
     phases = rng.uniform(0, 2 * np.pi, count)
     rows, columns = rng.integers(0, shape, (count, 2)).T
-    tissue.points[rows, columns] += 10 ** (rng.uniform(15, 30, count) / 20) * np.exp(1j * phases)
+    tissue.points[rows, columns] += 10 ** (rng.uniform(15, 25, count) / 20) * np.exp(1j * phases)
     return tissue
