@@ -173,15 +173,7 @@ def in_order(values: np.ndarray) -> bool:
 
 def read_acquisition(path: str | Path) -> Acquisition:
     """Read and check an acquisition file."""
-    table = read_toml(Path(path))
-    version = table.pop("version", None)
-    if version is None:
-        raise FileError(f"{path} has no version; put `version = {VERSION}` on its first line.")
-    if type(version) is not int or version != VERSION:
-        raise FileError(
-            f"{path} has version {version!r}, but this unspeckle reads version {VERSION}; "
-            "correct the number (it takes no quotes) or upgrade unspeckle."
-        )
+    table = read_toml(Path(path), VERSION)
     try:
         acquisition = Acquisition.from_settings(table)
         acquisition.geometry()  # so that what it lacks is reported against this file

@@ -88,15 +88,7 @@ class Regions:
 
 def read_regions(path: str | PathLike[str]) -> Regions:
     """Read a regions file (TOML). Unknown keys and versions are errors."""
-    table = read_toml(Path(path))
-    version = table.pop("version", None)
-    if version is None:
-        raise FileError(f"{path} has no version; start a regions file with: version = {VERSION}")
-    if type(version) is not int or version != VERSION:
-        raise FileError(
-            f"{path} has version {version!r}, but this unspeckle reads regions files of version "
-            f"{VERSION}; upgrade unspeckle, or correct the file."
-        )
+    table = read_toml(Path(path), VERSION)
     try:
         return from_table(Regions, table)
     except InputError as error:

@@ -24,10 +24,7 @@ def load_preset(recipe: type[Recipe], preset: str, overrides: Mapping[str, Any])
     path = shipped.get(preset, Path(preset))
     if not path.is_file():
         raise InputError(f"preset {preset!r} is not a file, nor one of {', '.join(shipped)}.")
-    table = read_toml(path)
-    version = table.pop("version", VERSION)
-    if version != VERSION:
-        raise InputError(f"preset {preset} has version {version!r}; this release reads {VERSION}.")
+    table = read_toml(path, VERSION, implied=True)
     for dotted, value in overrides.items():
         *parents, name = dotted.split(".")
         inner = table
