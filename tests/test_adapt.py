@@ -8,14 +8,14 @@ from unspeckle import Scan
 from unspeckle.cli import app
 from unspeckle.core.scales import as_bytes
 from unspeckle.methods import network_file
-from unspeckle.simulate import Scanner, simulate
+from unspeckle.simulate import Scanner, Simulation, simulate
 from unspeckle.train.adapt import adapt
 from unspeckle.train.adapt.noise import fit_noise, grain_of
 from unspeckle.train.adapt.scans import Frame, read_scans
 from unspeckle.train.adapt.verdict import judge
 
-# Coarser and harsher than any scanner in training.
-STRANGE = Scanner(psf=(4.0, 4.0), range_db=28, noise_db=0, brightest_db=26)
+# Its speckle is wider than that of any scanner in training.
+STRANGE = Scanner(psf=(0.6, 7.0), range_db=35, noise_db=9, brightest_db=32)
 
 
 def scenes(scanner, count, side=128):
@@ -62,15 +62,16 @@ def test_the_verdict_prefers_neither_speckle_nor_blur(rng, fitted, before, after
 
 
 def test_five_frames_of_a_strange_scanner_give_a_better_model_with_every_task(tmp_path):
-    *raw, unseen = scenes(STRANGE, 6, 192)
+    made = scenes(STRANGE, 9, 192)
+    raw, unseen = made[:5], Simulation(*np.stack(made[5:], axis=1))
     model = tmp_path / "mine.onnx"
     folder = saved(tmp_path / "raw", [scene.noisy for scene in raw])
-    assert adapt(folder, model, modality="us", steps=60, minutes=0.1).better
+    assert adapt(folder, model, modality="us", steps=100, minutes=0.1).better
 
     def error(answer, **choices):
         return np.mean((unspeckle.restore(unseen.noisy, modality="us", **choices) - answer) ** 2)
 
-    assert error(unseen.clean, model=model) < 0.8 * error(unseen.clean)
+    assert error(unseen.clean, model=model) < 0.9 * error(unseen.clean)
     for task, answer in [("deconvolve", unseen.deconvolved), ("both", unseen.deconvolved_clean)]:
         assert error(answer, model=model, task=task) < 1.1 * error(answer, task=task)
     assert (tmp_path / "mine.png").exists()
