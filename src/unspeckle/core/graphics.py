@@ -17,6 +17,8 @@ _QUANTILES = np.array([0.5, 0.9])
 _BAR = (20, 5)
 _LINE = 32
 _RIM = 5
+_RAW_STEP = 100
+"""Only speckle that no scanner has smoothed takes steps like this."""
 
 
 class Graphics(NamedTuple):
@@ -43,7 +45,7 @@ def find_graphics(grey: np.ndarray, flat: np.ndarray, coloured: np.ndarray | Non
         gaps = grown(ink, 3) & (grey <= min(background + 2, 255)) & (grey >= max(background - 2, 0))
         blank |= gaps | (ink & grown(gaps, 2))
     # In raw speckle, tissue meets the background as abruptly as print does.
-    tissue = _tissue_cells(grey, blank, drawn, smooth=step < 100)
+    tissue = _tissue_cells(grey, blank, drawn, smooth=step < _RAW_STEP)
     screen = blank | ~pixels_of(tissue, _CELL, grey.shape)
     return Graphics(ink & ~screen, screen)
 
@@ -61,7 +63,10 @@ def _ink(grey: np.ndarray, step: int) -> np.ndarray:
     jumps[:, 0] = 0
     abrupt = jumps > step
     abrupt.ravel()[:-1] |= abrupt.ravel()[1:]
-    steady = sweep((jumps <= 2) & bright, np.minimum, 1, _LINE)
+    level = (jumps <= 2) & bright
+    if step >= _RAW_STEP:  # there a line at white is a specular echo that has clipped
+        level &= grey < 255
+    steady = sweep(level, np.minimum, 1, _LINE)
 
     # From here on there are few pixels to look at, so they go by their places in a padded frame.
     wide = padded(grey, _RIM, _RIM)

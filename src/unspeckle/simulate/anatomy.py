@@ -32,11 +32,12 @@ def anatomy_map(picture: np.ndarray, modality: Modality) -> np.ndarray:
 
 
 def anatomy_patch(
-    rng: np.random.Generator, anatomy: Sequence[np.ndarray], shape: Shape
+    rng: np.random.Generator, anatomy: Sequence[np.ndarray], shape: Shape, modality: Modality
 ) -> np.ndarray:
     """A rescaled patch of one map, more often from where there is tissue."""
     source = anatomy[int(rng.integers(len(anatomy)))]
-    zoom = log_uniform(rng, 0.6, 1.3) * np.array([1, log_uniform(rng, 0.6, 1.4)])
+    stretch = (0.6, 1.4) if modality == "us" else (0.85, 2.4)  # raw OCT is sampled densely across
+    zoom = log_uniform(rng, 0.6, 1.3) * np.array([1, log_uniform(rng, *stretch)])
     size = np.minimum(np.array(shape) / zoom, source.shape)
     spots = rng.integers(0, source.shape, (16, 2))
     weights = source[spots[:, 0], spots[:, 1]].astype(float) + 0.02

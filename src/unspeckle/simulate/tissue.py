@@ -44,7 +44,7 @@ def random_tissue(
     ultrasound = modality == "us"
     real = len(anatomy) > 0 and rng.random() < (0.4 if ultrasound else 0.85)
     if real:
-        brightness = anatomy_patch(rng, anatomy, shape)
+        brightness = anatomy_patch(rng, anatomy, shape, modality)
     elif ultrasound and rng.random() < 0.5:  # a phantom, or a uniform organ
         brightness = rng.uniform(0.4, 0.85) + smooth_field(rng, shape, (200, 200)) * 0.03
     else:

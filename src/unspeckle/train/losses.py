@@ -34,11 +34,15 @@ def grain_mismatch(restored: Tensor, answer: Tensor) -> Tensor:
     Much of finer speckle cannot be told from a picture, and the least squared error leaves that
     part blurred. This term asks for the right grain as well.
     """
+    far = min(16, answer.shape[3] // 2)
 
     def shape(picture: Tensor) -> Tensor:
         steps = [picture[..., lag:, :] - picture[..., :-lag, :] for lag in (1, 2, 6)]
-        # Products of adjacent lines, which white noise cannot raise.
-        power = [(step[..., 1:] * step[..., :-1]).mean(dim=(1, 2, 3)) for step in steps]
+        # Products of adjacent lines, which white noise cannot raise; less those of distant lines,
+        # or else stripes would pass for grain.
+        power = [
+            (s[..., :-far] * (s[..., 1 : 1 - far] - s[..., far:])).mean((1, 2, 3)) for s in steps
+        ]
         return (torch.stack(power).clamp(min=0) + (4 / 255) ** 2).log()
 
     return (shape(restored) - shape(answer)).square().mean(dim=0)
