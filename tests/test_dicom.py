@@ -161,6 +161,36 @@ def test_jpeg_that_is_labelled_rgb_but_holds_ybr(tmp_path):
     assert new.SourceImageSequence[0].ReferencedSOPInstanceUID == instance
 
 
+@pytest.mark.parametrize("padding", [0, 200])
+def test_every_frame_of_a_jpeg_cine_without_jfif_markers_is_converted(tmp_path, padding):
+    pixels = np.full((4, 16, 16, 3), (200, 120, 40), np.uint8)
+    piece = bytes(imagecodecs.jpeg8_encode(pixels[0], 95))
+    pieces = [piece[:2] + piece[20:] + bytes(padding)] * 4
+    assert b"JFIF" not in pieces[0]
+    dataset = dicom(pixels, "RGB", PhotometricInterpretation="YBR_FULL_422")
+    frames = stream(saved(dataset, tmp_path / "a", uid.JPEGBaseline8Bit, pieces)).frames
+    np.testing.assert_allclose(frames.load(), pixels, atol=2)
+    np.testing.assert_allclose(list(frames.at([1, 3])), pixels[:2], atol=2)
+
+
+def test_lossless_rgb_with_a_jfif_marker_is_not_converted(tmp_path):
+    pixels = np.full((3, 16, 16, 3), (200, 120, 40), np.uint8)
+    marker = bytes(imagecodecs.jpeg8_encode(pixels[0]))[:20]
+    piece = imagecodecs.jpeg8_encode(
+        pixels[0], lossless=True, colorspace="RGB", outcolorspace="RGB"
+    )
+    pieces = [marker + bytes(piece)[2:]] * 3
+    source = saved(dicom(pixels, "RGB"), tmp_path / "a", uid.JPEGLosslessSV1, pieces)
+    np.testing.assert_array_equal(read(source).frames, pixels)
+
+
+def test_a_decompressed_picture_that_is_still_labelled_subsampled_is_refused(tmp_path):
+    pixels = np.full((16, 16, 3), (200, 120, 40), np.uint8)
+    dataset = dicom(pixels, "RGB", PhotometricInterpretation="YBR_FULL_422")
+    with pytest.raises(FileError, match="not subsampled"):
+        read(saved(dataset, tmp_path / "a"))
+
+
 @pytest.mark.parametrize(
     ("syntax", "codec", "container", "method"),
     [
@@ -233,6 +263,13 @@ def test_private_data_before_and_after_the_pixels_is_kept(tmp_path, cine):
     new = pydicom.dcmread(tmp_path / "b.dcm")
     assert new[0x0029_1001].value == new[0x7FE1_1001].value == blob
     np.testing.assert_array_equal(new.pixel_array, scan.frames)
+
+
+def test_a_private_tag_of_another_type_than_pydicom_expects_is_kept(tmp_path, cine):
+    dataset = dicom(cine)
+    dataset.private_block(0x0019, "GEMS_ACQU_01", create=True).add_new(2, "OB", b"ab")
+    source = saved(dataset, tmp_path / "a", uid.ImplicitVRLittleEndian)
+    assert restored(source, tmp_path / "b").get_item(0x0019_1002).value == b"ab"
 
 
 def test_ophthalmic_tomography_keeps_its_functional_groups(tmp_path, cine):

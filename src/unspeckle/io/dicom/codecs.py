@@ -46,7 +46,10 @@ def _size(content: bytes, syntax: uid.UID) -> tuple[int, ...]:
 
 
 def decode_frame(content: bytes, runner: Any) -> bytearray:
-    syntax, colours = runner.transfer_syntax, runner.photometric_interpretation
+    # One runner serves every frame, and after the first its interpretation is that of our output.
+    colours = runner.get_option("coded_colours", runner.photometric_interpretation)
+    runner.set_option("coded_colours", colours)
+    syntax = runner.transfer_syntax
     decode: Callable[..., np.ndarray]
     options: dict[str, Any] = {}
     if syntax in uid.JPEG2000TransferSyntaxes:
@@ -55,7 +58,8 @@ def decode_frame(content: bytes, runner: Any) -> bytearray:
     elif syntax in uid.JPEGLSTransferSyntaxes:
         decode, converted = imagecodecs.jpegls_decode, False
     else:
-        if b"\xff\xd9" not in content[-64:]:  # libjpeg would fill in the rest with grey
+        # libjpeg would fill in the rest with grey.
+        if b"\xff\xd9" not in content.rstrip(b"\x00\xff")[-64:]:
             raise ValueError("a frame is cut short")
         decode = imagecodecs.jpeg8_decode
         lossy = syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)
@@ -65,8 +69,7 @@ def decode_frame(content: bytes, runner: Any) -> bytearray:
     if _size(content, syntax) != (runner.rows, runner.columns):
         raise ValueError("a frame is not of the size that its header says")
     pixels = decode(content, **options)
-    if converted:
-        runner.set_option("photometric_interpretation", "RGB")
+    runner.set_option("photometric_interpretation", "RGB" if converted else colours)
     if runner.samples_per_pixel == 3:
         runner.set_option("planar_configuration", int(pixels.shape[-1] != 3))
     return bytearray(np.ascontiguousarray(pixels, runner.pixel_dtype))

@@ -45,12 +45,17 @@ def stored_frames(path: Path, dataset: Dataset) -> Stream:
     dtype = np.dtype(f"{'ui'[dataset.PixelRepresentation]}{dataset.BitsAllocated // 8}")
     if not syntax.is_encapsulated:
         size = math.prod(shape) * dtype.itemsize
-        size = size * 2 // 3 if dataset.PhotometricInterpretation == "YBR_FULL_422" else size
+        if dataset.PhotometricInterpretation == "YBR_FULL_422":
+            if element.length >= count * size:  # pydicom checks this only for pixels in memory
+                raise ValueError("it is labelled YBR_FULL_422, but its colours are not subsampled")
+            size = size * 2 // 3
         left = element.length if inflated else path.stat().st_size - element.value_tell
         held = min(element.length, left) // size
         if held < count or (held > count and size > 1):
             raise ValueError(f"it holds {held:,} whole frames, but its header says {count:,}")
     options = as_pixel_options(dataset, pixel_keyword="PixelData", pixel_vr=element.VR)
+    if syntax in (uid.JPEGLossless, uid.JPEGLosslessSV1):  # pydicom takes any JFIF marker for YBR
+        options["coded_colours"] = dataset.PhotometricInterpretation
 
     def at(numbers: Sequence[int]) -> Iterator[np.ndarray]:
         with opened() as file:

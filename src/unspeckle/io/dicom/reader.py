@@ -26,6 +26,9 @@ _MODALITIES: dict[str, Modality] = {
 _UNSTATED = (None, "", "OT", "SC")
 _WORD_BYTES = {"OW": 2, "OL": 4, "OF": 4, "OD": 8, "OV": 8}
 
+# Scanners reuse private tags with other types than pydicom's dictionary gives. Keep their bytes.
+pydicom.config.convert_wrong_length_to_UN = True
+
 
 def read(path: Path, layout: Layout) -> Scan:
     dataset = pydicom.dcmread(path, force=True, defer_size=2**16)
