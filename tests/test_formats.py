@@ -203,6 +203,21 @@ def test_each_kind_of_tiff_comes_back_as_that_kind(tmp_path, cine, options):
     assert read(target).spacing == read(tmp_path / "a.tif").spacing
 
 
+def test_imagej_keeps_a_unit_for_each_axis_and_its_calibration(tmp_path, cine):
+    stated = {"unit": "mm", "yunit": "um", "zunit": "cm", "spacing": 2, "finterval": 40}
+    stated |= {"tunit": "ms", "xorigin": 3, "cf": 0, "c0": -5, "c1": 2, "vunit": "dB"}
+    tifffile.imwrite(
+        tmp_path / "a.tif", cine, imagej=True, resolution=(10, 1), metadata=stated | {"axes": "TYX"}
+    )
+    target = restored(tmp_path / "a.tif")
+    with tifffile.TiffFile(target) as file:
+        assert stated.items() <= file.imagej_metadata.items()
+    scan = read(target)
+    assert (*scan.spacing, scan.slice_spacing, scan.frame_rate) == pytest.approx(
+        (1e-6, 1e-4, 2e-2, 25)
+    )
+
+
 def test_tiff_pages_written_one_at_a_time(tmp_path, cine):
     for frame in cine:
         tifffile.imwrite(tmp_path / "a.tif", frame, append=True, compression="lzw")
@@ -238,7 +253,7 @@ def test_mp4_keeps_uneven_times_sound_and_levels(tmp_path):
     levels, ticks = [0, 60, 128, 200, 255], [0, 30, 70, 200, 230]
     with av.open(tmp_path / "a.mp4", "w") as movie:
         video = movie.add_stream("libx264", 30, {"crf": "0"}, width=33, height=21)
-        video.pix_fmt, video.codec_context.time_base = "yuv444p", Fraction(1, 1000)
+        video.codec_context.pix_fmt, video.codec_context.time_base = "yuv444p", Fraction(1, 1000)
         audio = movie.add_stream("aac", 8000, layout="mono")
         for level, tick in zip(levels, ticks, strict=True):
             frame = av.VideoFrame.from_ndarray(np.full((21, 33, 3), level, np.uint8))

@@ -21,7 +21,13 @@ from unspeckle.io.limits import check_frames, check_memory
 from unspeckle.io.raw import frames_at
 from unspeckle.io.units import METRES
 
-_IMAGEJ_KEPT = ("unit", "spacing", "finterval", "fps", "mode", "Info", "Labels", "LUTs", "Ranges")
+_IMAGEJ_KEPT = (
+    *("unit", "yunit", "zunit", "spacing", "xorigin", "yorigin", "zorigin"),
+    *("tunit", "finterval", "fps"),
+    *("cf", *(f"c{n}" for n in range(9)), "vunit", "zeroclip"),  # what the values measure
+    *("mode", "min", "max", "Info", "Labels", "LUTs", "Ranges"),
+)
+_SECONDS = {"s": 1, "sec": 1, "ms": 1e-3, "msec": 1e-3, "min": 60}
 _OF_FILE = ("byteorder", "bigtiff", "imagej", "ome")
 _CLASSIC_BYTES = 2**32 - 2**26
 
@@ -137,7 +143,7 @@ def _metadata(
     if "XResolution" in page.tags and across > 0 and down > 0:
         options |= {"resolution": (across, down), "resolutionunit": page.resolutionunit}
     # Dots per inch are for printing, and say nothing about tissue.
-    unit = 1e-2 if page.resolutionunit == tifffile.RESUNIT.CENTIMETER else None
+    unit = row_unit = 1e-2 if page.resolutionunit == tifffile.RESUNIT.CENTIMETER else None
     spacing = slices = seconds = None
     if file.imagej_metadata and axes:
         kept = {key: value for key, value in file.imagej_metadata.items() if key in _IMAGEJ_KEPT}
@@ -145,7 +151,10 @@ def _metadata(
         options |= {"imagej": True, "metadata": kept | ({"axes": axes} if axes else {})}
         options |= {"colormap": page.colormap} if page.photometric.name == "PALETTE" else {}
         unit = METRES.get(kept.get("unit", ""), unit)
-        slices, seconds = kept.get("spacing", 0) * (unit or 0), kept.get("finterval")
+        row_unit = METRES.get(kept["yunit"]) if "yunit" in kept else unit
+        slice_unit = METRES.get(kept["zunit"]) if "zunit" in kept else unit
+        slices = kept.get("spacing", 0) * (slice_unit or 0)
+        seconds = kept.get("finterval", 0) * _SECONDS.get(kept.get("tunit", "sec"), 0)
         seconds = seconds or (1 / kept["fps"] if kept.get("fps") else None)
     elif file.ome_metadata and axes:
         image = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]
@@ -161,12 +170,12 @@ def _metadata(
             for name in ("PhysicalSizeY", "PhysicalSizeX", "PhysicalSizeZ")
         )
         spacing = tuple(sizes) if all(sizes) else None
-        per = {"s": 1, "ms": 1e-3}.get(kept.get("TimeIncrementUnit", "s"), 0)
+        per = _SECONDS.get(kept.get("TimeIncrementUnit", "s"), 0)
         seconds = kept.get("TimeIncrement", 0) * per
     elif page.description and not (file.is_shaped or file.is_imagej or file.is_ome):
         options |= {"description": page.description.encode(), "metadata": None}
-    if spacing is None and unit and "resolution" in options:
-        spacing = (unit / down, unit / across)
+    if spacing is None and unit and row_unit and "resolution" in options:
+        spacing = (row_unit / down, unit / across)
     rate = 1 / seconds if seconds else None
     return {"spacing": spacing, "slice_spacing": slices or None, "frame_rate": rate}, options
 

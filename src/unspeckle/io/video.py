@@ -47,7 +47,7 @@ def _opened(opener: Callable[[], BinaryIO]) -> Iterator[tuple[Any, Any]]:
 def decoded(opener: Callable[[], BinaryIO], count: int) -> Stream:
     """The first ``count`` frames of a video, as they are shown: grey if so coded, or RGB."""
     with _opened(opener) as (movie, video):
-        check_frames(count, video.height, video.width)
+        check_frames(count, video.codec_context.height, video.codec_context.width)
         first = next(movie.decode(video))
     kind = "gray16le" if first.format.components[0].bits > 8 else "gray"
     kind = kind if first.format.name.startswith("gray") else "rgb24"
@@ -114,7 +114,7 @@ def write(scan: Scan, path: Path, format: str) -> None:
         for pixels, time in zip(frames, times, strict=True):
             kind = "rgb24" if pixels.ndim == 3 else "gray"
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format=kind)
-            frame = frame.reformat(format=video.pix_fmt)
+            frame = frame.reformat(format=video.codec_context.pix_fmt)
             frame.pts, frame.time_base = round(time / tick), tick
             for packet in video.encode(frame):
                 packet.duration = round(1 / rate / packet.time_base)
@@ -134,15 +134,15 @@ def _encoder(movie: Any, frames: Stream, rate: Fraction, format: str, alike: _So
     if format == "AVI":
         plain = alike and alike.codec == "rawvideo"
         video = movie.add_stream("rawvideo" if plain else "ffv1", rate, {"level": "1"})
-        video.pix_fmt = "bgr24" if plain else "bgr0" if frames.ndim == 4 else "gray"
+        video.codec_context.pix_fmt = "bgr24" if plain else "bgr0" if frames.ndim == 4 else "gray"
         video.codec_context.time_base = 1 / rate
     else:
         # Without B-frames, each frame lasts until the next, however unevenly they come.
         video = movie.add_stream("libx264", rate, {"crf": "10", "preset": "veryfast", "bf": "0"})
-        video.pix_fmt = "yuv444p" if height % 2 or width % 2 else "yuv420p"
+        video.codec_context.pix_fmt = "yuv444p" if height % 2 or width % 2 else "yuv420p"
         video.codec_context.colorspace = _BT601
         video.codec_context.time_base = Fraction(1, 90_000)
-    video.width, video.height = width, height
+    video.codec_context.width, video.codec_context.height = width, height
     if alike and alike.aspect:
         video.codec_context.sample_aspect_ratio = alike.aspect
     return video
