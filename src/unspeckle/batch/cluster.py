@@ -8,6 +8,7 @@ from unspeckle.batch.planning import Job
 from unspeckle.batch.work import Outcome, Request, run
 from unspeckle.core.errors import InputError, needs_extra
 from unspeckle.io.access import brief
+from unspeckle.methods import network_file
 
 with needs_extra("cluster", "--scheduler"):
     import distributed
@@ -15,7 +16,8 @@ with needs_extra("cluster", "--scheduler"):
 
 def run_on(address: str, jobs: Sequence[Job], request: Request) -> Iterator[Outcome]:
     """Dask gives the files of a worker that dies to the others."""
-    if model := request.settings.get("model"):
+    # A shipped network keeps its name, since each worker has its own copy.
+    if (model := request.settings.get("model")) and network_file(model) == Path(model):
         request = replace(request, settings=request.settings | {"model": Path(model).absolute()})
     try:
         client = distributed.Client(address, set_as_default=False)
