@@ -18,16 +18,13 @@ from scoring import Figures, Filter, Table, against, average, breast, phantom, r
 from unspeckle import metrics
 from unspeckle.core.threads import thread_count
 from unspeckle.filters.gaussian import gaussian
-from unspeckle.filters.local import frost, kuan, lee
 from unspeckle.filters.nllr import nllr
-from unspeckle.filters.nlm import nlm, nlm_anisotropic, obnlm
-from unspeckle.filters.srad import srad
-from unspeckle.filters.strollr import strollr
+from unspeckle.filters.nlm import nlm
+from unspeckle.methods import METHODS
 from unspeckle.simulate import Scanner, Simulation, simulate
 
 FILTERS: dict[str, Filter] = {"input": np.copy} | {
-    function.__name__.replace("_", "-"): function
-    for function in (gaussian, lee, kuan, frost, srad, nlm, nlm_anisotropic, obnlm, strollr, nllr)
+    name: row.load() for name, row in METHODS.items() if row.function and not row.on_echoes
 }
 
 

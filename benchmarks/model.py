@@ -18,6 +18,7 @@ from scoring import (
     against,
     average,
     breast,
+    grey,
     phantom,
     picmus,
     retina,
@@ -31,6 +32,7 @@ from unspeckle.core.scales import as_bytes
 from unspeckle.filters.gaussian import gaussian
 from unspeckle.report.panels import panels
 
+PAPERS = {"us": "ot", "oct": "hrnet"}
 PICTURE = Path(__file__).parents[1] / "docs/images/before-after.jpg"
 
 
@@ -46,6 +48,7 @@ def contenders(model, modality):
         **{f"OpenCV NLM, h {h}": on_bytes(cv2.fastNlMeansDenoising, h=h) for h in strengths},
         "`fast`": on_bytes(unspeckle.restore, model=model, modality=modality),
         "`fast`, modality not given": on_bytes(unspeckle.restore, model=model),
+        f"`{PAPERS[modality]}`": on_bytes(unspeckle.restore, method=PAPERS[modality]),
     }
 
 
@@ -64,12 +67,26 @@ def deconvolution(data, model) -> Table:
         return np.array([*widths, grain(amplitude[:, 140:])])
 
     before, table = picmus(data, "resolution"), {}
-    for task in ("deconvolve", "both"):
-        after = on_bytes(unspeckle.restore, model=model, modality="us", task=task)(before)
+    for name, network in (("`fast`", model), ("`ot`", "ot")):
+        after = on_bytes(unspeckle.restore, model=network, modality="us", task="deconvolve")(before)
         names = ("wire width, axial", "lateral", "speckle grain")
-        table[task] = dict(zip(names, measure(after) / measure(before), strict=True))
-    del table["both"]["speckle grain"]
-    return {task: {"speckle grain": np.nan} | row for task, row in table.items()}
+        table[name] = dict(zip(names, measure(after) / measure(before), strict=True))
+    return table
+
+
+def neighbours(data, model) -> Table:
+    """Each Duke test frame in the middle of its four nearby B-scans."""
+    folder, rows = data / "evaluation/oct-duke-test", []
+    for path in sorted((folder / "noisy").iterdir()):
+        near = [grey(other) for other in sorted((folder / "neighbours").glob(f"{path.stem}*"))]
+        volume = as_bytes(np.array([*near[:2], grey(path), *near[2:]]))
+        middle = unspeckle.restore(volume, model=model, modality="oct", neighbours=2)[2] / 255
+        clean = grey(folder / "clean" / path.name)
+        row = against(middle, clean)
+        rows.append(row | {"raw edges": against(grey(path), clean)["edges kept"]})
+    means = average(rows)
+    means["edges kept"] /= means.pop("raw edges")
+    return {"`fast`, `neighbours=2`": means}
 
 
 def simulation(data, model) -> Table:
@@ -102,6 +119,7 @@ def picture(data, model) -> Table:
 def main():
     parts = {
         "retina": lambda data, model: retina(data, contenders(model, "oct")),
+        "neighbours": neighbours,
         "phantom": lambda data, model: phantom(data, contenders(model, "us")),
         "spots": spots,
         "breast": lambda data, model: breast(data, contenders(model, "us")),

@@ -241,3 +241,18 @@ def test_many_small_files_side_by_side_equal_each_alone(run, tmp_path, rng, monk
     for number, expected in enumerate(restore(pictures)):
         np.testing.assert_array_equal(read(tmp_path / f"out/{number}.png").frames[0], expected)
         np.testing.assert_array_equal(restore(pictures[number]), expected)
+
+
+def test_other_pixels_under_the_same_name_size_and_time_are_not_taken_as_done(run, make, tmp_path):
+    make("one/scan.bmp", "two/scan.bmp")
+    for name in ("one", "two"):
+        os.utime(tmp_path / name / "scan.bmp", (0, 0))
+    run("one", "-o", "out")
+    assert "another input" in run("two", "-o", "out")[1]
+
+
+def test_a_new_scan_under_an_old_outputs_name_is_restored(run, make):
+    make("in/a.png")
+    run("in", "-o", "out")
+    make("out/a.png", "out/b.png")
+    assert "Restored 2 of 2" in run("out")[1]

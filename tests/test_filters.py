@@ -5,20 +5,22 @@ from scipy import ndimage
 
 from unspeckle.filters.bands import in_bands
 from unspeckle.filters.gaussian import gaussian
-from unspeckle.filters.local import frost, kuan, lee
+from unspeckle.filters.local import frost, lee
 from unspeckle.filters.low_rank import low_rank
 from unspeckle.filters.nllr import nllr
-from unspeckle.filters.nlm import nlm, nlm_anisotropic, obnlm
+from unspeckle.filters.nlm import nlm, nlm_anisotropic
 from unspeckle.filters.noise import estimate_noise
 from unspeckle.filters.patches import Patches
 from unspeckle.filters.srad import srad
 from unspeckle.filters.strollr import learn_transform, strollr
+from unspeckle.methods import METHODS
 from unspeckle.metrics import edges_kept, psnr
 from unspeckle.simulate import Scanner, Tissue, simulate
 
-ADAPTIVE = [nllr, obnlm, srad, lee, kuan, frost, nlm, nlm_anisotropic, strollr]
+FILTERS = [row.load() for row in METHODS.values() if row.function and not row.on_echoes]
+ADAPTIVE = [method for method in FILTERS if method is not gaussian]
 adaptive = pytest.mark.parametrize("method", ADAPTIVE)
-every = pytest.mark.parametrize("method", [*ADAPTIVE, gaussian])
+every = pytest.mark.parametrize("method", FILTERS)
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

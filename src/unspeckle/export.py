@@ -49,7 +49,7 @@ def export(
         check_output(target, [source], overwrite=overwrite)
 
     network = load(source)
-    task = task or network.card.domains[0].task
+    task = task or network.card.default_task
     settings = {"task": task, "modality": modality, "strength": strength}
     content = standalone(
         specialised(network.content, network.card.conditions(task, modality)),

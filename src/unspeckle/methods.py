@@ -44,9 +44,15 @@ METHODS = {
         Method(
             "ot",
             "Switchable network, trained without pairs by optimal transport",
-            "Huh et al. 2020",
+            "Huh, Khan and Ye",
             tasks=TASKS,
             modalities=("us",),
+        ),
+        Method(
+            "hrnet",
+            "High-resolution network with hierarchical adversarial adaptation",
+            "Zhou et al.",
+            modalities=("oct",),
         ),
         Method(
             "nllr",
@@ -145,7 +151,7 @@ def engine(
     if method and model:
         raise InputError("a model is a method of its own; give one or the other.")
     if model:
-        return _network("model", Path(model), task, modality, options, device)
+        return _network("model", network_file(model), task, modality, options, device)
     choose("method", method or "fast", METHODS)
     row = METHODS[method or "fast"]
     if task not in (None, *row.tasks):
@@ -176,7 +182,7 @@ def _network(
     if options:
         raise InputError(f"setting {next(iter(options))!r} is unknown; a network has none.")
     model = load(path, device)
-    task = task or model.card.domains[0].task
+    task = task or model.card.default_task
     model.card.conditions(task, modality)  # refuses a task that it lacks
     run = partial(model.run, task=task, modality=modality)
     return Engine(partial(tiled, run, card=model.card), name, task, model.sha256)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -17,8 +17,9 @@ from unspeckle.core.files import atomic
 from unspeckle.core.options import Range, checked, choose
 from unspeckle.core.scales import as_bytes, fit_window
 from unspeckle.core.scan import SCALES, TASKS, Scale, Scan, Task
-from unspeckle.core.threads import thread_count
-from unspeckle.io import read, write
+from unspeckle.core.threads import thread_count, thread_pool
+from unspeckle.io import read, stream, write
+from unspeckle.io.formats import format_named, suffix_of
 from unspeckle.io.grey import folder_scans
 from unspeckle.restore import restore
 
@@ -91,7 +92,7 @@ def make_targets(
 
     _write_record(output, record)
     made, failures = 0, []
-    threads = ThreadPoolExecutor(thread_count())
+    threads = thread_pool(min(thread_count(), len(sources)))
     try:
         jobs = {threads.submit(update, name): name for name in sources}
         for job in as_completed(jobs):
@@ -154,18 +155,19 @@ def _sources(folder: Path, output: Path) -> dict[str, Path]:
         raise FileError(f"one of {folder} and {output} holds the other; choose another -o.")
     sources: dict[str, Path] = {}
     for path in folder_scans(folder):
-        name = path.relative_to(folder).with_suffix(".tif").as_posix()
+        # A DICOM file may be named by its UID, whose last part is no suffix.
+        suffix = suffix_of(path) if format_named(path) else ""
+        name = path.relative_to(folder).as_posix().removesuffix(suffix) + ".tif"
         if sources.setdefault(name, path) != path:
             raise FileError(f"{sources[name]} and {path} would both be {name}; rename one.")
     return sources
 
 
 def _digest(path: Path, settings: list[object]) -> str:
-    try:
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256")
-    except OSError as error:
-        raise FileError(f"{path} cannot be read: {error.strerror}.") from error
+    digest = hashlib.sha256()
+    for part in stream(path).files:
+        with part.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
     digest.update(json.dumps(settings).encode())
     return digest.hexdigest()
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from unspeckle.batch.receipts import has_receipt
+from unspeckle.batch.receipts import work_behind
 from unspeckle.core.errors import FileError, InputError
 from unspeckle.core.outputs import MARK
 from unspeckle.io.formats import format_named, identify, output_format, scans_in, suffix_of
@@ -43,7 +43,7 @@ def plan(
     if single and not inputs[0].exists():
         raise FileError(f"{inputs[0]} does not exist; check the path.")
     if output and not output.is_dir() and (output.exists() or output.suffix):
-        if single and not suffix:
+        if single and suffix in (None, suffix_of(output)):
             output_format(output, inputs[0])
             return _checked([Job(inputs[0], output)])
         if output.exists() or format_named(output):
@@ -80,7 +80,7 @@ def _places(inputs: list[Path]) -> list[Path]:
 
 
 def _is_output(path: Path) -> bool:
-    return MARK in path.name or has_receipt(path)
+    return MARK in path.name or work_behind(path) is not None
 
 
 def _scans(folder: Path, output: Path | None, raw: bool) -> list[Path]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from unspeckle.beamform.geometry import Geometry, Lines
 from unspeckle.core.errors import FileError, InputError
-from unspeckle.core.files import read_toml
 from unspeckle.core.options import Range, choose, from_table
+from unspeckle.core.settings_file import read_toml
 
 VERSION = 1
 Axis = Literal["samples", "channels", "transmits", "frames"]

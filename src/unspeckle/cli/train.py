@@ -12,9 +12,7 @@ from unspeckle.core.scan import Modality
 def train(
     recipe: Annotated[
         str,
-        typer.Argument(
-            help="supervised, ot, cyclegan, stargan, hierarchical, edge-cgan or mini-cgan."
-        ),
+        typer.Argument(help="Such as supervised, ot or hierarchical; a wrong name lists them all."),
     ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A folder. Default: runs/RECIPE.")

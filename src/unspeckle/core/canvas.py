@@ -10,7 +10,7 @@ from unspeckle.core.errors import InputError
 from unspeckle.core.graphics import BLACK, find_graphics
 from unspeckle.core.masks import filled, flat_areas
 from unspeckle.core.scales import BYTES, Window, as_bytes, fit_window, measured
-from unspeckle.core.scan import Scale
+from unspeckle.core.scan import Scale, without_alpha
 from unspeckle.core.stream import Stream
 
 
@@ -54,7 +54,7 @@ class Canvas:
 
     def view(self, pixels: np.ndarray) -> View:
         # Each channel in one piece, which makes all that follows several times as quick.
-        channels = np.ascontiguousarray(_channels(pixels).transpose(2, 0, 1)).transpose(1, 2, 0)
+        channels = np.ascontiguousarray(without_alpha(pixels).transpose(2, 0, 1)).transpose(1, 2, 0)
         tint = None if is_grey(channels) else self.tint
         with np.errstate(invalid="ignore", over="ignore"):  # empty pixels, which are hidden next
             grey = luminance(channels) if tint else channels[..., 0]
@@ -90,19 +90,12 @@ class Canvas:
         change = self.window.change(shown, cleaned, np.result_type(pixels, np.float32))
         changes = [change] * 3
         tinted = self.tint and self.tint.offsets.any() and not self.window.logarithmic
-        if self.tint and tinted and not is_grey(_channels(pixels)):
+        if self.tint and tinted and not is_grey(without_alpha(pixels)):
             shifts = (self.tint.at(cleaned) - self.tint.at(shown)) * self.window.span
             changes = [change + shifts[..., channel] for channel in range(3)]
-        for plane, step in zip(np.moveaxis(_channels(painted), 2, 0), changes, strict=False):
+        for plane, step in zip(np.moveaxis(without_alpha(painted), 2, 0), changes, strict=False):
             np.copyto(plane, _moved(plane, step * strength), "unsafe", where=~kept)
         return painted
-
-
-def _channels(pixels: np.ndarray) -> np.ndarray:
-    """A (depth, lateral, 1 or 3) view, without alpha."""
-    if pixels.ndim == 2:
-        return pixels[..., None]
-    return pixels[..., : 3 if pixels.shape[2] > 2 else 1]
 
 
 def _moved(values: np.ndarray, change: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.scan import Scale
+from unspeckle.core.scan import Scale, without_alpha
 from unspeckle.core.stream import Stream
 
 # Values that stand for white in pictures, from unit floats to 16 bits.
@@ -91,8 +91,7 @@ def fit_window(frames: np.ndarray | Stream, scale: Scale) -> Window:
     parts: list[np.ndarray] = []
     swings: list[int | None] = []
     for frame in Stream.of(frames):
-        channels = frame if frame.ndim == 2 else frame[..., : 3 if frame.shape[2] > 2 else 1]
-        parts.append(sample(channels, 2, max(_SAMPLES // len(frames), 16)).flatten())
+        parts.append(sample(without_alpha(frame), 2, max(_SAMPLES // len(frames), 16)).flatten())
         if frame.ndim == 2 and len(swings) < 8 and frame.min() < 0:
             swings.append(rf_axis(frame))
     if 0 in swings:

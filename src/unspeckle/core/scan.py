@@ -56,6 +56,7 @@ class Scan(Generic[Frames]):
     slice_spacing : metres from one frame to the next, if they are a volume.
     other_modality : what the file says that it is, if neither ultrasound nor OCT.
     facts : how the file stores it, in words, for ``unspeckle info``.
+    sidecars : other files that ``path`` led to, which are never overwritten either.
     """
 
     frames: Frames
@@ -70,6 +71,11 @@ class Scan(Generic[Frames]):
     slice_spacing: float | None = None
     other_modality: str | None = None
     facts: dict[str, str] = field(default_factory=dict, repr=False)
+    sidecars: tuple[Path, ...] = field(default=(), repr=False)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (self.path, *self.sidecars) if self.path else self.sidecars
 
     @property
     def history(self) -> str:
@@ -91,6 +97,13 @@ def as_frames(pixels: np.ndarray) -> np.ndarray:
             "(frames, depth, lateral), with a last axis of 3 or 4 for colour."
         )
     return pixels[None] if pixels.ndim - colour == 2 else pixels
+
+
+def without_alpha(pixels: np.ndarray) -> np.ndarray:
+    """A frame as a (depth, lateral, 1 or 3) view."""
+    if pixels.ndim == 2:
+        return pixels[..., None]
+    return pixels[..., : 3 if pixels.shape[2] > 2 else 1]
 
 
 def checked_frames(scan: Scan) -> Stream:

@@ -1,10 +1,11 @@
 """Frames that are produced when asked for, so that a recording need not fit in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
+
+from unspeckle.core.threads import thread_pool
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Stream:
 
         def at(numbers: Sequence[int]) -> Iterator[np.ndarray]:
             frames = self.at(numbers)
-            with ThreadPoolExecutor(1) as thread:
+            with thread_pool(1) as thread:
                 coming = thread.submit(next, frames, None)
                 while (frame := coming.result()) is not None:
                     coming = thread.submit(next, frames, None)

@@ -18,15 +18,21 @@ _worker = threading.local()
 
 
 def thread_count() -> int:
-    """The cores that the caller may use. A worker of ``in_threads`` has its share of them."""
+    """The cores that the caller may use. A thread of a pool has its share of them."""
     if hasattr(_worker, "cores"):
         return _worker.cores
-    asked = os.environ.get("NUMBA_NUM_THREADS", "")
-    if asked.isdecimal() and int(asked):
-        return int(asked)
+    for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"):
+        if (asked := os.environ.get(name, "")).isdecimal() and int(asked):
+            return int(asked)
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def thread_pool(workers: int) -> ThreadPoolExecutor:
+    """Threads that share the caller's cores between them."""
+    share = max(thread_count() // workers, 1)
+    return ThreadPoolExecutor(workers, initializer=lambda: setattr(_worker, "cores", share))
 
 
 def in_threads(
@@ -44,7 +50,7 @@ def in_threads(
     if workers < 2:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(workers, "", setattr, (_worker, "cores", cores // workers))
+    pool = thread_pool(workers)
     coming: deque[Future[Result]] = deque()
     try:
         for item in items:

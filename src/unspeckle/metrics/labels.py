@@ -22,7 +22,7 @@ LABELS = {
     "cnr_db": Label("CNR, dB", 2, "the same in decibels"),
     "gcnr": Label("gCNR", 3, "how well signal and background separate; blur also raises it"),
     "cr": Label("Contrast, dB", 2, "signal over background; should stay as in the input"),
-    "snr": Label("SNR, dB", 2, "variance of the signal over that of the background"),
+    "snr": Label("SNR, dB", 2, "variance of the signal over that of the background, in dB"),
     "enl": Label("ENL", 1, "smoothness of the background; blur also raises it"),
     "ssi": Label("SSI", 3, "speckle left in the signal; lower is smoother"),
     "epi": Label("EPI", 2, "steps along the boundaries, speckle included, over the input's"),

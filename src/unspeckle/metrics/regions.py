@@ -9,8 +9,9 @@ from typing import Literal
 import numpy as np
 
 from unspeckle.core.errors import FileError, InputError
-from unspeckle.core.files import atomic, read_toml
+from unspeckle.core.files import atomic
 from unspeckle.core.options import choose, from_table
+from unspeckle.core.settings_file import read_toml
 from unspeckle.metrics.values import size
 
 VERSION = 1

@@ -12,6 +12,8 @@ from unspeckle.core.scan import MODALITIES, Modality, Task
 
 CARD_KEY = "unspeckle.card"
 CARD_VERSION = 1
+EXPORT_KEY = "unspeckle.export"
+"""Marks a stand-alone model, which has settings in place of a card."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ class Card:
     """The resolved training settings, as JSON."""
     data: str = ""
     licence: str = ""
+
+    @property
+    def default_task(self) -> str:
+        return self.domains[0].task
 
     def conditions(self, task: str, modality: Modality | None) -> dict[str, np.ndarray]:
         """The graph's inputs other than the image."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import threading
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from unspeckle.core.errors import InputError, ModelError
 from unspeckle.core.options import Device
 from unspeckle.core.scan import Modality
 from unspeckle.core.threads import thread_count
-from unspeckle.runtime.card import CARD_KEY, Card
+from unspeckle.runtime.card import CARD_KEY, EXPORT_KEY, Card
 from unspeckle.runtime.graph import parse, specialised
 
 # Read once, when ONNX Runtime is first imported: its API switch alone comes too late.
@@ -52,11 +53,14 @@ class Model:
         self.content, self.device = content, device
         self.sha256 = hashlib.sha256(content).hexdigest()
         metadata = {entry.key: entry.value for entry in parse(content).metadata_props}
+        if EXPORT_KEY in metadata:
+            raise ModelError("it is an export for a device; use the model that it was made from.")
         if CARD_KEY not in metadata:
             raise ModelError("it has no model card; use one from unspeckle train.")
         self.card = Card.from_json(metadata[CARD_KEY])
         self._sessions: dict[tuple[str, Modality | None, int], onnxruntime.InferenceSession] = {}
-        self._session(self.card.domains[0].task, None)  # so that a bad graph fails now
+        self._lock = threading.Lock()
+        self._session(self.card.default_task, None)  # so that a bad graph fails now
 
     def run(self, frames: np.ndarray, task: str, modality: Modality | None) -> np.ndarray:
         """Restore (frames, depth, lateral) float32 of any size, in one piece."""
@@ -69,9 +73,10 @@ class Model:
 
     def _session(self, task: str, modality: Modality | None) -> onnxruntime.InferenceSession:
         key = task, modality, thread_count()
-        if key not in self._sessions:
-            graph = specialised(self.content, self.card.conditions(task, modality))
-            self._sessions[key] = open_session(graph.SerializeToString(), self.device)
+        with self._lock:
+            if key not in self._sessions:
+                graph = specialised(self.content, self.card.conditions(task, modality))
+                self._sessions[key] = open_session(graph.SerializeToString(), self.device)
         return self._sessions[key]
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import onnx
 from onnx import compose, numpy_helper, parser
 
-SETTINGS_KEY = "unspeckle.export"
+from unspeckle.runtime.card import EXPORT_KEY
+
 VERSION = 1
 
 _BEFORE = """
@@ -81,5 +82,5 @@ def standalone(
     graph.initializer.extend(network.initializer)
     graph.initializer.extend(numpy_helper.from_array(v, name) for name, v in constants.items())
     model.graph.CopyFrom(graph)
-    onnx.helper.set_model_props(model, {SETTINGS_KEY: json.dumps({"version": VERSION, **settings})})
+    onnx.helper.set_model_props(model, {EXPORT_KEY: json.dumps({"version": VERSION, **settings})})
     return model.SerializeToString()

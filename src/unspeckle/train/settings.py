@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.files import read_toml
 from unspeckle.core.options import from_table
+from unspeckle.core.settings_file import read_toml
 from unspeckle.train.recipe import Recipe
 
 PRESETS = Path(__file__).parent / "presets"
