@@ -256,3 +256,38 @@ def test_a_new_scan_under_an_old_outputs_name_is_restored(run, make):
     run("in", "-o", "out")
     make("out/a.png", "out/b.png")
     assert "Restored 2 of 2" in run("out")[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "saved_as", "header"),
+    [
+        (
+            "a.mhd",
+            "a.mha",
+            "ObjectType = Image|NDims = 2|DimSize = 32 24|ElementType = MET_UCHAR|"
+            "ElementDataFile = a.raw",
+        ),
+        (
+            "a.nhdr",
+            "a.nrrd",
+            "NRRD0004|type: uint8|dimension: 2|sizes: 32 24|encoding: raw|data file: a.raw",
+        ),
+    ],
+)
+def test_the_pixels_behind_a_header_are_an_input(run, make, tmp_path, name, saved_as, header):
+    make("a.raw")
+    (tmp_path / name).write_text(header.replace("|", "\n") + "\n")
+    assert run(name, "-o", "out")[0] == 0 and listing(tmp_path / "out") == [saved_as]
+    make("a.raw")
+    assert "another input" in run(name, "-o", "out")[1]
+    assert "never overwritten" in run(name, "-o", "a.raw", "--overwrite")[1]
+
+
+def test_linked_folders_and_empty_files_are_not_passed_over(run, make, tmp_path):
+    make("in/a.png", "elsewhere/b.png")
+    (tmp_path / "in/linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "in/loop").symlink_to(tmp_path / "in")
+    (tmp_path / "in/IM2").touch()
+    status, text = run("in", "-o", "out")
+    assert status == 1 and "IM2 is empty" in text
+    assert listing(tmp_path / "out") == ["a.png", "linked/b.png"]

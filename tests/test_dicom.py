@@ -272,6 +272,15 @@ def test_a_private_tag_of_another_type_than_pydicom_expects_is_kept(tmp_path, ci
     assert restored(source, tmp_path / "b").get_item(0x0019_1002).value == b"ab"
 
 
+def test_a_name_in_another_character_set_than_stated_keeps_its_bytes(tmp_path, cine):
+    dataset = dicom(cine)
+    dataset.SpecificCharacterSet, dataset.PatientName = "ISO_IR 192", "Muller^Jo"
+    source, name = saved(dataset, tmp_path / "a.dcm"), "Müller^Jo".encode("latin-1")
+    source.write_bytes(source.read_bytes().replace(b"Muller^Jo", name))
+    write(read(source), tmp_path / "b.dcm")
+    assert name in (tmp_path / "b.dcm").read_bytes()
+
+
 def test_ophthalmic_tomography_keeps_its_functional_groups(tmp_path, cine):
     measures = item(PixelSpacing=[0.004, 0.012], SliceThickness=0.1, SpacingBetweenSlices=0.1)
     dataset = dicom(

@@ -117,7 +117,7 @@ def test_nothing_is_overwritten_unasked_and_a_source_never(tmp_path, cine):
     (tmp_path / "link.tif").symlink_to(path)
     with pytest.raises(FileError, match="already exists"):
         write(Scan(cine // 2), path)
-    with pytest.raises(FileError, match="is the input"):
+    with pytest.raises(FileError, match="is an input"):
         write(blur(read(path)), tmp_path / "link.tif", overwrite=True)
     np.testing.assert_array_equal(read(path).frames, cine)
 

@@ -14,6 +14,7 @@ import numpy as np
 from unspeckle.core.errors import FileError, InputError, UnspeckleError
 from unspeckle.core.files import atomic
 from unspeckle.core.options import from_table
+from unspeckle.core.outputs import check_output
 from unspeckle.core.scan import Scan, checked_frames
 from unspeckle.core.stream import Stream
 from unspeckle.io.formats import Format, format_named, identify, output_format
@@ -92,8 +93,7 @@ def written(scan: Scan, path: Path, *, overwrite: bool) -> Iterator[Path]:
     if not isinstance(scan, Scan):
         raise InputError("write takes a Scan; wrap an array as unspeckle.Scan(image[None]).")
     scan = scan.with_frames(checked_frames(scan))
-    if scan.path and scan.path.exists() and path.exists() and path.samefile(scan.path):
-        raise FileError(f"{path} is the input, which is never overwritten; choose another name.")
+    check_output(path, scan.files, overwrite=overwrite)
     format = output_format(path, scan.path)
     try:
         with atomic(path, overwrite=overwrite) as partial, quiet():

@@ -1,6 +1,7 @@
 """The table of file formats, and which of them a file or a name stands for."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -90,7 +91,8 @@ def identify(path: Path, *, shaped: bool = False) -> Format | None:
     if shaped and named and "shape" in named.options:  # pixels may spell a signature by chance
         return named
     found = [f for f in FORMATS if f.signature and re.match(f.signature, start, re.S)]
-    if named in found:
+    # A detached header starts as the whole file of its format does.
+    if named in found or (named and named.saved_as and named.module in [f.module for f in found]):
         return named
     if named and not found and (not named.signature or named.module == "metaimage"):
         return named if start else None
@@ -119,15 +121,18 @@ def scans_in(folder: Path, *, raw: bool = False) -> list[Path]:
     def is_scan(path: Path) -> bool:
         named = format_named(path)
         try:
+            if not path.suffix and path.stat().st_size <= 128 and not any(path.read_bytes()):
+                return True  # DICOM that was cut short within its preamble
             return bool(named and (raw or named != RAW)) or identify(path) not in (None, RAW)
-        except FileError:  # it may be one, so whoever reads it must hear why that fails
+        except (FileError, OSError):  # it may be one, so whoever reads it must hear why that fails
             return True
 
-    return [
-        path
-        for path in sorted(folder.rglob("*"))
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and path.is_file()
-        and path.name.upper() != "DICOMDIR"
-        and is_scan(path)
-    ]
+    def files(place: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+        for path in sorted(place.glob("[!.]*")):
+            if path.is_file():
+                yield path
+            elif path.is_dir() and path.resolve() not in above:  # a link may lead back up
+                yield from files(path, (*above, path.resolve()))
+
+    paths = files(folder, (folder.resolve(), *folder.resolve().parents))
+    return [path for path in paths if path.name.upper() != "DICOMDIR" and is_scan(path)]

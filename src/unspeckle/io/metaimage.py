@@ -67,6 +67,7 @@ def read(path: Path, layout: Layout) -> Scan:
         **axes.spacing([1e-3 * float(mm) for mm in header.get("ElementSpacing", "").split()[::-1]]),
         modality="us" if "UltrasoundImageType" in header else None,
         source=_Source(header, axes),
+        sidecars=() if place.upper() == "LOCAL" else (path,),
         facts={"stored": str(axes)},
     )
 

@@ -29,8 +29,7 @@ class _Source:
 def read(path: Path, layout: Layout) -> Scan:
     with path.open("rb") as file:
         header = nrrd.read_header(file)
-        for name in header.keys() & _DETACHED[:2]:
-            sidecar(path, header[name])
+        sidecars = tuple(sidecar(path, header[name]) for name in header.keys() & _DETACHED[:2])
         shape, kinds = header["sizes"][::-1], header.get("kinds", ["domain"])
         names = layout.axes
         if names is None and kinds[0] == "list" and len(shape) > 2:  # as 3D Slicer keeps sequences
@@ -51,6 +50,7 @@ def read(path: Path, layout: Layout) -> Scan:
         **axes.spacing(np.multiply(lengths, scales)[::-1].tolist()),
         modality="us" if "ultrasound image type" in header else None,
         source=_Source(header, axes),
+        sidecars=sidecars,
         facts={"stored": str(axes)},
     )
 

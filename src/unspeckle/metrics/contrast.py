@@ -37,7 +37,7 @@ def gcnr(image: np.ndarray, signal: Area, background: Area, *, bins: int = 256) 
 
 
 def cr(image: np.ndarray, signal: Area, background: Area, *, db_per_level: float = 1.0) -> float:
-    """Contrast recovery in dB: |difference of means| of a log-compressed picture.
+    """Contrast ratio in dB: |difference of means| of a log-compressed picture.
 
     ``db_per_level`` is the dB in one unit of ``image``: 60 / 255 for 8 bits that show 60 dB.
     """

@@ -6,6 +6,7 @@ import numpy as np
 import pydicom
 from pydicom import Dataset, uid
 from pydicom.pixels import apply_color_lut
+from pydicom.tag import BaseTag
 
 from unspeckle.core.colour import is_grey
 from unspeckle.core.errors import InputError
@@ -23,6 +24,7 @@ _MODALITIES: dict[str, Modality] = {
     "OCT": "oct",
     "IVOCT": "oct",
 }
+_PATIENT = 0x0010
 _UNSTATED = (None, "", "OT", "SC")
 _WORD_BYTES = {"OW": 2, "OL": 4, "OF": 4, "OD": 8, "OV": 8}
 
@@ -44,6 +46,8 @@ def read(path: Path, layout: Layout) -> Scan:
     frames = stored_frames(path, dataset)
     del dataset["PixelData"]
     for element in dataset.elements():  # loads the large ones, while the file is surely there
+        if element.tag.group == _PATIENT and isinstance(element.value, bytes):
+            _keep_bytes(dataset, element.tag, element.value)
         dataset.get(element.tag)
     if not little:
         _swap_words(dataset)
@@ -72,6 +76,12 @@ def read(path: Path, layout: Layout) -> Scan:
 def inverse(frames: np.ndarray, bits: int) -> np.ndarray:
     """Between MONOCHROME1 and brighter-is-higher, either way."""
     return ~frames if frames.dtype.kind == "i" else (2**bits - 1) - frames
+
+
+def _keep_bytes(dataset: Dataset, tag: BaseTag, stored: bytes) -> None:
+    """A name that is not in the file's stated character set must still match its study's."""
+    if "\ufffd" in str(dataset[tag].value):
+        dataset[tag].value = stored
 
 
 def _swap_words(dataset: Dataset) -> None:
