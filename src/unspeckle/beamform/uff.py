@@ -11,6 +11,7 @@ from unspeckle.core.errors import InputError, needs_extra
 
 # Positions that differ by less than this many metres are the same.
 TOLERANCE = 1e-5
+_PLANE, _SPHERICAL = 0, 1
 
 
 def read_uff(path: Path) -> tuple[np.ndarray, Geometry]:
@@ -21,11 +22,13 @@ def read_uff(path: Path) -> tuple[np.ndarray, Geometry]:
 
     with h5py.File(path, "r") as file:
         names = [name for name in file if _class_of(file[name]) == "uff.channel_data"]
-    if len(names) != 1 and "channel_data" not in names:
-        raise InputError(
-            f"it holds {len(names)} sets of channel data; save the one to use as channel_data."
-        )
-    record = pyuff_ustb.Uff(str(path)).read(names[0] if len(names) == 1 else "channel_data")
+        if len(names) != 1 and "channel_data" not in names:
+            raise InputError(
+                f"it holds {len(names)} sets of channel data; save the one to use as channel_data."
+            )
+        name = names[0] if len(names) == 1 else "channel_data"
+        fronts = _wavefronts(file[name]["sequence"])
+    record = pyuff_ustb.Uff(str(path)).read(name)
     data = np.asarray(record.data)
     data = data.reshape(data.shape + (1,) * (4 - data.ndim)).T
     waves = record.sequence if isinstance(record.sequence, list) else [record.sequence]
@@ -35,11 +38,11 @@ def read_uff(path: Path) -> tuple[np.ndarray, Geometry]:
     if not (record.sampling_frequency > 0 and speed > 0):
         raise InputError("its sampling frequency or sound speed is not positive; correct it.")
 
-    plane = [w.wavefront.name == "plane" or np.isinf(w.source.distance) for w in waves]
+    plane = [f == _PLANE or np.isinf(w.source.distance) for f, w in zip(fronts, waves, strict=True)]
     if all(plane):
         transmits = Lines(np.array([wave.source.azimuth for wave in waves], float), 0)
         path_to_origin = np.zeros(len(waves))
-    elif not any(plane) and all(wave.wavefront.name == "spherical" for wave in waves):
+    elif not any(plane) and set(fronts) == {_SPHERICAL}:
         foci = np.array([(wave.source.x, wave.source.z) for wave in waves], float)
         transmits = _beams(foci, float(getattr(probe, "radius", 0)))
         # On the file's clock a wave reaches its focus as if it had set out from (0, 0).
@@ -60,6 +63,12 @@ def read_uff(path: Path) -> tuple[np.ndarray, Geometry]:
         demodulation=modulation,
         sound_speed=speed,
     )
+
+
+def _wavefronts(sequence: Any) -> list[int]:
+    """Read here, since pyuff-ustb fails on them in Python 3.13."""
+    waves = [sequence] if "source" in sequence else sequence.values()
+    return [int(np.ravel(wave.get("wavefront", _SPHERICAL))[0]) for wave in waves]
 
 
 def _class_of(item: Any) -> str:

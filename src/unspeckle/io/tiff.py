@@ -53,9 +53,7 @@ def read(path: Path, layout: Layout) -> Scan:
         if first.is_multifile:
             raise InputError("it is one of a set of OME files; save the set as one file.")
         frames = _pages(path, file, parts)
-        sizes, letters = first.get_shape(False), first.get_axes(False)
-        if file.is_shaped or not (file.is_imagej or file.is_ome):
-            sizes, letters = first.shape, first.axes
+        sizes, letters = first.shape, first.axes
         leading = tuple(n for n, axis in zip(sizes, letters, strict=True) if axis not in "YXS")
         if file.is_shaped and page.axes == "SYX" and not _is_picture(next(iter(frames))):
             # Given three or four frames and no more, tifffile stores them as colour planes.
