@@ -13,6 +13,7 @@ from unspeckle import metrics
 from unspeckle.core.envelope import log_compress
 from unspeckle.core.errors import TrainingError
 from unspeckle.core.scales import as_bytes
+from unspeckle.restore import HEADROOM_DB
 from unspeckle.simulate import Tissue, anatomy_map
 from unspeckle.simulate.draws import complex_noise
 from unspeckle.simulate.tissue import random_tissue
@@ -70,7 +71,7 @@ def scan(
 
     (echoes, clean), (sharp, both) = imaged(psf), imaged(psf / (SHARPEN, 1))
     truth = {"despeckle": clean, "deconvolve": np.abs(sharp), "both": both}
-    peak = np.abs(echoes).max()
+    peak = np.abs(echoes).max() * 10 ** (HEADROOM_DB / 20)  # as the pictures of `targets`
     shown = {task: as_bytes(log_compress(answer, peak=peak)) for task, answer in truth.items()}
     return echoes.astype(np.complex64), shown
 
