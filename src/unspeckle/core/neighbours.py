@@ -16,7 +16,7 @@ from unspeckle.core.stream import Stream
 _FINEST = 2  # motion is measured on pixels 2 ** this wide
 _WINDOW = 15
 _DAMPING = 5e-4  # keeps featureless tissue from being matched by its noise
-_TOLERANCE = 0.2  # of the speckle that was removed; more averages faint lesions away
+_TOLERANCE = 0.3  # of the speckle that was removed; more averages faint lesions away
 _PATCH = 3
 
 
