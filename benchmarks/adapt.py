@@ -90,6 +90,7 @@ class Despeckler(Generator):
     def __init__(self, modality):
         super().__init__()
         self.network = imported(network_file("fast"))[1]
+        self.multiple = self.network.multiple
         self.conditions = (
             torch.tensor([MASKS["despeckle"]]),
             torch.tensor(modality_vector(modality))[None],

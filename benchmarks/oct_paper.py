@@ -115,11 +115,9 @@ def measure(restore: Restorer, name: str, scans: Scans) -> list[Figures]:
         found = metrics.evaluate(output, raw=raw)
         names = {"snr": "SNR", "cnr_db": "CNR", "ssi": "SSI", "epi": "EPI", "enl": "ENL"}
         figures = {label: found.get(key, np.nan) for key, label in names.items()}
-        edges = partial(
-            metrics.edges_kept, reference=raw if clean is None else clean, sigma=FINE_EDGES
-        )
-        # Relative to the raw scan, which shares a reference's error of registration.
-        figures["edges kept"] = edges(comparable) / edges(raw)
+        # The raw scan's row is below 1 by the references' error of registration.
+        reference = raw if clean is None else clean
+        figures["edges kept"] = metrics.edges_kept(comparable, reference, sigma=FINE_EDGES)
         figures["mean shift"] = float(comparable.mean() - raw.mean())
         if clean is not None:
             figures["PSNR"] = metrics.psnr(comparable, clean)

@@ -109,9 +109,9 @@ def prepare(study: Study, side: int) -> None:
     paths = sorted(opened.glob("us-breast/images/*"))[36:] + sorted(
         opened.glob("us-carotid/images/*")
     )
-    b_mode = {f"open-{n:03}": grey(path) for n, path in enumerate(paths[few])}
-    pictures("open", {name: p for name, p in b_mode.items() if min(p.shape) >= side})
-    maps = [anatomy_map(middle(p, 2 * side) / np.float32(255), "us") for p in b_mode.values()]
+    # They serve as anatomy only. They cannot be deconvolved, and if one domain lacked them, a
+    # critic would teach the generator the difference in brightness.
+    maps = [anatomy_map(middle(grey(p), 2 * side) / np.float32(255), "us") for p in paths[few]]
     training, tests = (6, 2) if study.quick else (160, 16)
     simulated("training", 0, training, PSF, maps)
     simulated("simulated-tissue", 1, tests, PSF)
@@ -128,13 +128,12 @@ def prepare(study: Study, side: int) -> None:
         save(echoes, root / f"raw/real-{number}/real-{number}.npy")
         label(f"real-{number}", group, scale="iq" if np.iscomplexobj(echoes) else "rf", zoom=zoom)
 
-    # B-mode pictures cannot be deconvolved, so they join the inputs and the despeckled domain only.
-    for folder, groups, subfolders in (
-        ("pairs-despeckle", ("training", "open"), (INPUTS, ANSWERS["despeckle"])),
-        ("pairs-deconvolve", ("training",), (INPUTS, ANSWERS["deconvolve"])),
-        ("unfinished", ("training", "open"), (INPUTS, *ANSWERS.values())),
+    for folder, subfolders in (
+        ("pairs-despeckle", (INPUTS, ANSWERS["despeckle"])),
+        ("pairs-deconvolve", (INPUTS, ANSWERS["deconvolve"])),
+        ("unfinished", (INPUTS, *ANSWERS.values())),
     ):
-        for source in (root / "labelled" / g / sub for g in groups for sub in subfolders):
-            if source.exists():
-                shutil.copytree(source, root / folder / source.name, dirs_exist_ok=True)
+        for name in subfolders:
+            source = root / "labelled/training" / name
+            shutil.copytree(source, root / folder / name, dirs_exist_ok=True)
     (root / "unfinished").rename(root / "domains")
