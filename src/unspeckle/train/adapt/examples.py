@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from unspeckle.core.scan import Modality
-from unspeckle.simulate import Scanner, simulate
+from unspeckle.simulate import Scanner, display, speckle
+from unspeckle.simulate.geometry import Geometry
+from unspeckle.simulate.tissue import random_tissue
 from unspeckle.train.adapt.noise import Noise
 from unspeckle.train.data.pairs import random_crop
 
@@ -19,7 +21,7 @@ class Resynthesised(Sequence[np.ndarray]):
     """As many crops as are asked for, each with new speckle: an input, then its answers."""
 
     anatomy: Sequence[np.ndarray]
-    """Each is (1 + tasks, depth, lateral): 1 in tissue, the clean picture, any other answers."""
+    """Each is (1 + tasks, depth, lateral): the share of speckle, then the answers, clean first."""
     noise: Noise
     side: int
 
@@ -41,9 +43,13 @@ def simulated_anatomy(
     """A clean scene at a scanner's resolution, between its darkest and brightest ``levels``.
 
     It has the sharp edges and small reflectors that the scanner's own restored frames have lost.
+    Returns (2, depth, lateral): the share of each pixel's echo that is speckle, and the scene.
     """
     down, across = np.clip(grain, 0.5, 5)
     scanner = Scanner(psf=(down, across), range_db=50, noise_db=2, brightest_db=48)
-    clean = simulate(rng, modality=modality, shape=(_SCENE, _SCENE), scanner=scanner).clean
+    geometry = Geometry(scanner, (_SCENE, _SCENE))
+    echoes, _ = speckle.image(rng, random_tissue(rng, modality, geometry.grid), scanner)
+    _, clean = display.speckled_and_clean(echoes, scanner)
     low, high = levels
-    return np.minimum(low + (high - low) * clean * np.float32(rng.uniform(0.9, 1.25)), 1)
+    clean = np.minimum(low + (high - low) * clean * rng.uniform(0.9, 1.25), 1)
+    return geometry.convert(np.array([echoes.randomness, clean], np.float32))

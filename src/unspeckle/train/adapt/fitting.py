@@ -154,7 +154,7 @@ class _Lessons:
             for number in range(_JUDGED_SCENES + scenes)
         ]
         self.judged = anatomy[:_JUDGED_SCENES]
-        self.simulated = [self._answers(c, np.ones_like(c)) for c in anatomy[_JUDGED_SCENES:]]
+        self.simulated = [self._answers(c, share) for share, c in anatomy[_JUDGED_SCENES:]]
         self.rehearsed = [
             np.array([shown, self.old("deconvolve", shown)])
             for shown, _ in (self.frames[::2] if "deconvolve" in self.tasks else ())

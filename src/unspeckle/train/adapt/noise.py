@@ -90,16 +90,16 @@ def fit_noise(
     residual = joined([as_measured(frame.shown) for frame in frames])
     scores, flat, deviations = _distributions(level, residual, rough, grain)
 
-    # Two zones, parted halfway from dark to bright, but so that each has pixels to measure.
-    least, low, high, most = np.quantile(level[flat], [0.02, 0.25, 0.8, 0.98])
-    middle = np.clip((least + most) / 2, low, high)
-    zones = flat & (level <= middle), flat & (level >= middle)
+    # Receiver noise shows only near the darkest level. Each zone needs pixels to measure.
+    least, low, high, most = np.quantile(level[flat], [0.02, 0.12, 0.8, 0.98])
+    floor, middle = np.clip(least + (most - least) * np.array([0.12, 0.45]), low, high)
+    zones = flat & (level <= floor), flat & (level >= middle)
     reach = (5 * grain).astype(int) + 2
     textures = [
         speckle_like(rng, list(zip(parted(scores), parted(zone), strict=True)), reach, as_measured)
         for zone in zones
     ]
-    centres = [level[zone].mean() for zone in zones]
+    centres = [level[zones[0]].mean(), middle + 1e-3]
     bright = np.interp(np.linspace(0, 1, 256), centres, [0, 1])
     weights = np.sqrt([1 - bright, bright], dtype=np.float32)
     # The wide blur took some of the speckle with it.
