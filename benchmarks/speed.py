@@ -29,7 +29,12 @@ from unspeckle.simulate.channels import simulate_channels
 
 # Small, typical, and ten times the pixels.
 SIDES = (160, 512, 1620)
-PLANE_WAVES = {"preset": "l3-12h", "transmit": "plane", "angles_deg": [-4, -2, 0, 2, 4]}
+PLANE_WAVES = {
+    "preset": "l3-12h",
+    "transmit": "plane",
+    "angles_deg": [-4, -2, 0, 2, 4],
+    "time_zero": "centre",
+}
 
 
 @cache
@@ -96,7 +101,8 @@ def peers(folder: Path) -> Table:
 
 
 def arithmetic(folder: Path) -> Table:
-    """The peak is that of a large float32 matrix product."""
+    """The peak is that of a large float32 matrix product in the same runtime."""
+    import onnx
     import torch
     from torch.utils.flop_counter import FlopCounterMode
 
@@ -105,8 +111,13 @@ def arithmetic(folder: Path) -> Table:
     network = imported(network_file("fast"))[1]
     with FlopCounterMode(display=False) as counter:
         network(torch.rand(1, 1, 512, 512), torch.ones(1, 2), torch.zeros(1, 2))
-    work, square = counter.get_total_flops() / 1e9, np.ones((3000, 3000), np.float32)
-    peak, ours = 54 / seconds(lambda: square @ square), work / bare_seconds(512)
+    work, square = counter.get_total_flops() / 1e9, np.ones((2000, 2000), np.float32)
+    product = onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["": 18]> '
+        "peak (float[N, N] a) => (float[N, N] b) {b = MatMul(a, a)}"
+    )
+    multiply = partial(open_session(product.SerializeToString()).run, None, {"a": square})
+    peak, ours = 16 / seconds(multiply), work / bare_seconds(512)
     return {"fast": {"GFLOP": work, "GFLOP/s": ours, "peak": peak, "share": ours / peak}}
 
 

@@ -7,17 +7,19 @@ import numpy as np
 
 from unspeckle.runtime.card import Card
 
-TILE = 1536
+# A network that works on coarse cells holds far less for each pixel than one at full resolution.
+_COARSE_TILE, _FINE_TILE = 1536, 768
 
 
 def tiled(
-    run: Callable[[np.ndarray], np.ndarray], frames: np.ndarray, card: Card, tile: int = TILE
+    run: Callable[[np.ndarray], np.ndarray], frames: np.ndarray, card: Card, tile: int | None = None
 ) -> np.ndarray:
     """Apply ``run`` to (frames, depth, lateral), holding memory to that of one tile.
 
     Tiles start on the network's own grid and overlap by its reach, so nothing needs blending.
     """
     _, depth, width = frames.shape
+    tile = tile or (_COARSE_TILE if card.multiple >= 16 else _FINE_TILE)
     margin = -(-(card.reach or 0) // card.multiple) * card.multiple
     step = max(tile // card.multiple, 1) * card.multiple
     if card.reach is None or max(depth, width) <= step + 2 * margin:
