@@ -24,7 +24,7 @@ from unspeckle.core.scales import as_bytes
 from unspeckle.export import export
 from unspeckle.methods import METHODS, network_file
 from unspeckle.runtime.session import load, open_session
-from unspeckle.simulate import Scanner, simulate
+from unspeckle.simulate import Scanner, Tissue, simulate
 from unspeckle.simulate.channels import simulate_channels
 
 # Small, typical, and ten times the pixels.
@@ -91,13 +91,25 @@ def peers(folder: Path) -> Table:
         "Huh et al.'s generator, PyTorch": eager("ot"),
         "Zhou et al.'s HRNet, PyTorch": eager("hierarchical"),
     }
-    table = {}
-    for name, rival in rivals.items():
-        ours = partial(unspeckle.restore, picture, modality="us")
-        turns = np.array([(seconds(rival), seconds(ours)) for _ in range(3)])
-        theirs, own = 1e3 * np.median(turns, axis=0)
-        table[name] = {"ms": theirs, "`restore`, ms": own, "ratio": theirs / own}
-    return table
+    return {name: race(rival, picture) for name, rival in rivals.items()}
+
+
+def plain(folder: Path) -> Table:
+    """Speckle with nothing in it that could be a graphic, so that no mask is filled in."""
+    import cv2
+
+    def even(grid: tuple[int, int]) -> Tissue:
+        return Tissue.diffuse(np.full(grid, 0.7, np.float32))
+
+    picture = as_bytes(simulate(np.random.default_rng(3002), scanner=Scanner(), tissue=even).noisy)
+    rival = partial(cv2.fastNlMeansDenoising, picture, h=30)
+    return {"OpenCV non-local means": race(rival, picture)}
+
+
+def race(rival: Callable[[], object], picture: np.ndarray) -> dict[str, float]:
+    ours = partial(unspeckle.restore, picture, modality="us")
+    theirs, own = 1e3 * np.median([(seconds(rival), seconds(ours)) for _ in range(3)], axis=0)
+    return {"ms": theirs, "`restore`, ms": own, "ratio": theirs / own}
 
 
 def arithmetic(folder: Path) -> Table:
@@ -241,7 +253,7 @@ def latency(folder: Path) -> Table:
 
 
 def main() -> None:
-    every = (peers, arithmetic, methods, classical, files, commands, latency)
+    every = (plain, peers, arithmetic, methods, classical, files, commands, latency)
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
