@@ -149,6 +149,7 @@ def test_slow_work_is_off_the_interface_thread_and_stops_when_cancelled(
     opened, frames, monkeypatch, tmp_path
 ):
     viewer, panel = opened
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "1")  # so that each job holds one frame
     threads, gate, load = [], threading.Semaphore(0), Method.load
 
     def slow(image):
