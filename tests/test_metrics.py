@@ -163,6 +163,7 @@ def test_regions_survive_a_file(tmp_path):
     [
         ("signal = []", "has no version"),
         ("version = 2", "has version 2"),
+        ("version = true", "has version True"),
         ("version = 1\nsignals = []", "'signals' is unknown"),
         ("version = 1\nsignal = [{top = 1, left = 1, height = 4}]", "'width' is missing"),
         ("version = 1\nsignal = [{top = 1, left = 1, height = 0, width = 1}]", "at least 1 x 1"),

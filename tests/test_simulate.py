@@ -12,7 +12,6 @@ from unspeckle.cli import app
 from unspeckle.metrics import Point, fwhm
 from unspeckle.simulate import Scanner, Tissue, anatomy_map, simulate
 from unspeckle.simulate.geometry import Geometry
-from unspeckle.simulate.speckle import NARROWING
 
 # Wide enough that nothing clips.
 PLAIN = Scanner(psf=(1.5, 2.5), range_db=110, noise_db=0, brightest_db=100)
@@ -96,7 +95,7 @@ def test_a_point_lands_where_it_was_put_and_deconvolution_narrows_it():
         fwhm(amplitude(p), Point(20, 41))[0] for p in (scene.clean, scene.deconvolved_clean)
     )
     assert wide == pytest.approx(2.355 * 2.5, rel=0.05)
-    assert narrow / wide == pytest.approx(NARROWING[0], abs=0.05)
+    assert narrow / wide == pytest.approx(0.45, abs=0.05)
 
 
 def test_a_sector_is_black_outside_its_fan():

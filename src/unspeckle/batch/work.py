@@ -66,8 +66,8 @@ def run(job: Job, request: Request, progress: Progress | None = None) -> Outcome
 
 def _run(job: Job, request: Request, progress: Progress) -> Outcome:
     scan = stream(job.source, **request.layout)
-    work = _work(scan, request)
-    if job.resumable and (earlier := work_behind(job.target)):
+    work = _work(scan, request) if job.resumable else None
+    if work and (earlier := work_behind(job.target)):
         if earlier == work:
             return Outcome(job, "already done")
         if not request.overwrite:
@@ -87,7 +87,7 @@ def _run(job: Job, request: Request, progress: Progress) -> Outcome:
         **request.options,
     )
     with written(restored, job.target, overwrite=request.overwrite) as finished:
-        if job.resumable:
+        if work:
             write_receipt(job.target, finished, work)
     return Outcome(job, "restored")
 

@@ -18,7 +18,7 @@ def read_toml(path: Path, version: int, *, implied: bool = False) -> dict[str, A
     stated = table.pop("version", version if implied else None)
     if stated is None:
         raise FileError(f"{path} has no version; put `version = {version}` on its first line.")
-    if stated != version:
+    if stated != version or not (implied or type(stated) is int):
         raise FileError(
             f"{path} has version {stated!r}, but this unspeckle reads version {version}; "
             "correct the number (it takes no quotes) or upgrade unspeckle."
