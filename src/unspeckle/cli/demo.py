@@ -22,7 +22,7 @@ def demo(
     from unspeckle.report.panels import panels
     from unspeckle.simulate import Scanner, simulate
 
-    ultrasound = read(str(files("pydicom") / "data/test_files/examples_palette.dcm"))
+    ultrasound = read(str(files("pydicom") / "data/test_files/examples_jpeg2k.dcm"))
     scanner = Scanner(psf=(0.7, 0.6), range_db=45, noise_db=6, brightest_db=40)
     shape = ultrasound.frames.shape[1], ultrasound.frames.shape[2]
     noisy = simulate(np.random.default_rng(3), modality="oct", shape=shape, scanner=scanner).noisy
