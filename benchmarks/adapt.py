@@ -16,7 +16,7 @@ from reproduction import grey, save
 from scoring import Table, against, average, show
 
 import unspeckle
-from unspeckle.core.scales import as_bytes
+from unspeckle.display.scales import as_bytes
 from unspeckle.methods import network_file
 from unspeckle.runtime.card import MASKS, modality_vector
 from unspeckle.simulate import Scanner, simulate

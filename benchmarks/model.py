@@ -28,7 +28,7 @@ from scoring import (
 )
 
 import unspeckle
-from unspeckle.core.scales import as_bytes
+from unspeckle.display.scales import as_bytes
 from unspeckle.filters.gaussian import gaussian
 from unspeckle.report.panels import panels
 

@@ -11,7 +11,7 @@ from skimage.exposure import match_histograms
 
 import unspeckle
 from unspeckle import metrics
-from unspeckle.core.scales import as_bytes
+from unspeckle.display.scales import as_bytes
 from unspeckle.report.panels import panels
 from unspeckle.simulate import Scanner, anatomy_map, simulate
 from unspeckle.train.export import export

@@ -20,7 +20,7 @@ from scoring import Table, show
 
 import unspeckle
 from unspeckle.beamform import Acquisition, delay_and_sum
-from unspeckle.core.scales import as_bytes
+from unspeckle.display.scales import as_bytes
 from unspeckle.export import export
 from unspeckle.methods import METHODS, network_file
 from unspeckle.runtime.session import load, open_session

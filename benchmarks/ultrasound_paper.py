@@ -13,8 +13,8 @@ from ultrasound_scans import PSF, phantom, phantom_regions, prepare, scan
 
 import unspeckle
 from unspeckle import metrics
-from unspeckle.core.envelope import B_MODE_RANGE_DB
 from unspeckle.core.scan import TASKS
+from unspeckle.display.envelope import B_MODE_RANGE_DB
 from unspeckle.report.panels import panels
 from unspeckle.targets import ANSWERS, INPUTS
 

@@ -10,9 +10,9 @@ from scipy import ndimage, special
 from scoring import picmus
 
 from unspeckle import metrics
-from unspeckle.core.envelope import log_compress
 from unspeckle.core.errors import TrainingError
-from unspeckle.core.scales import as_bytes
+from unspeckle.display.envelope import log_compress
+from unspeckle.display.scales import as_bytes
 from unspeckle.restore import HEADROOM_DB
 from unspeckle.simulate import Tissue, anatomy_map
 from unspeckle.simulate.draws import complex_noise

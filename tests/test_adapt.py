@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 import unspeckle
 from unspeckle import Scan
 from unspeckle.cli import app
-from unspeckle.core.scales import as_bytes
+from unspeckle.display.scales import as_bytes
 from unspeckle.methods import network_file
 from unspeckle.simulate import Scanner, Simulation, simulate
 from unspeckle.train.adapt import adapt

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from unspeckle import FileError, InputError, Scan, metrics, read, write
 from unspeckle.averaging import average
 from unspeckle.cli import app
-from unspeckle.core.scales import as_bytes
+from unspeckle.display.scales import as_bytes
 
 SHAPE = DEPTH, WIDTH = (128, 192)
 COLUMNS = np.arange(WIDTH)

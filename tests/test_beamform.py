@@ -17,8 +17,8 @@ from unspeckle.beamform import (
     read_channels,
 )
 from unspeckle.cli.beamform import beamform
-from unspeckle.core.envelope import envelope
 from unspeckle.core.errors import FileError, InputError, UnspeckleError
+from unspeckle.display.envelope import envelope
 from unspeckle.simulate.channels import simulate_channels
 
 POINTS = np.array([[-3e-3, 12e-3], [0.4e-3, 18e-3], [4e-3, 24e-3]])

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from unspeckle import FileError, InputError, Scan, UnspeckleError, metrics, restore, write
 from unspeckle.cli import app
-from unspeckle.core.scales import as_bytes
+from unspeckle.display.scales import as_bytes
 from unspeckle.report.comparison import choose_methods, compare
 from unspeckle.report.figure import figure
 from unspeckle.simulate import Scanner, simulate

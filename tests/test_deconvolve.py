@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import fft, io, ndimage, signal
 
-from unspeckle.core.envelope import envelope
 from unspeckle.deconvolve.joint_sparse import joint_sparse
 from unspeckle.deconvolve.pulse import analytic, estimate_pulse
 from unspeckle.deconvolve.solver import recover
+from unspeckle.display.envelope import envelope
 
 WIRES = [(100, 8), (250, 24), (600, 10), (700, 22)]
 TIME = np.arange(-80, 81)

@@ -6,8 +6,12 @@ import numpy as np
 import pytest
 
 import unspeckle
+from unspeckle.display.scales import as_bytes
 from unspeckle.export import export
 from unspeckle.runtime.session import open_session
+from unspeckle.simulate import Scanner, simulate
+
+AS_IT_IS = {"window": (0, 255), "grain": (1, 1)}
 
 
 @pytest.mark.parametrize(("task", "strength"), [("despeckle", 1.0), ("deconvolve", 0.6)])
@@ -21,11 +25,30 @@ def test_an_export_gives_what_restore_does_at_any_size(tmp_path, rng, task, stre
         assert (restored.shape, restored.dtype) == (shape, np.uint8)
         if frames.size > 1:
             expected = unspeckle.restore(
-                frames, task=task, modality="us", strength=strength, whole_frame=True
+                frames, task=task, modality="us", strength=strength, whole_frame=True, **AS_IT_IS
             )
             assert np.abs(restored.astype(int) - expected).max() <= 1
     settings = json.loads(session.get_modelmeta().custom_metadata_map["unspeckle.export"])
-    assert (settings["version"], settings["task"], settings["strength"]) == (1, task, strength)
+    assert (settings["version"], settings["task"], settings["strength"]) == (2, task, strength)
+
+
+@pytest.mark.parametrize("polarity", [1, -1])
+def test_an_export_is_calibrated_like_its_sample(tmp_path, polarity):
+    scanner = Scanner(psf=(1.5, 2), looks=3, zoom=(2, 3), white=0.5)
+    frames = as_bytes(simulate(np.random.default_rng(1), shape=(200, 260), scanner=scanner).noisy)
+    frames = frames[None] if polarity > 0 else 255 - frames[None]
+    unspeckle.write(unspeckle.Scan(frames), tmp_path / "sample.png")
+    model, *_ = export(tmp_path / "m.onnx", like=tmp_path / "sample.png")
+    (restored,) = open_session(model.read_bytes()).run(None, {"frames": frames})
+    assert np.abs(restored.astype(int) - frames).mean() > 2
+    assert np.abs(restored.astype(int) - unspeckle.restore(frames, whole_frame=True)).max() <= 1
+
+
+def test_a_version_1_model_is_exported_as_it_was_trained(tmp_path, rng):
+    model, *_ = export(tmp_path / "m.onnx", model="hrnet")
+    frames = rng.integers(40, 120, (1, 40, 56), np.uint8)
+    (restored,) = open_session(model.read_bytes()).run(None, {"frames": frames})
+    assert np.abs(restored.astype(int) - unspeckle.restore(frames, method="hrnet")).max() <= 1
 
 
 def test_a_fixed_shape_and_its_vectors_need_no_pytorch(tmp_path):

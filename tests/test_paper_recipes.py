@@ -16,7 +16,7 @@ torch = pytest.importorskip("torch")
 
 import unspeckle  # noqa: E402
 from unspeckle.cli import app  # noqa: E402
-from unspeckle.core.scales import as_bytes  # noqa: E402
+from unspeckle.display.scales import as_bytes  # noqa: E402
 from unspeckle.train.loop import Run  # noqa: E402
 from unspeckle.train.recipes import RECIPES  # noqa: E402
 from unspeckle.train.settings import PRESETS, load_preset  # noqa: E402

@@ -8,10 +8,11 @@ import pytest
 from scipy import ndimage
 
 from unspeckle import InputError, Scan, restore
-from unspeckle.core.envelope import envelope, log_compress
-from unspeckle.core.scales import as_bytes
 from unspeckle.core.stream import Stream
-from unspeckle.methods import METHODS
+from unspeckle.display.envelope import envelope, log_compress
+from unspeckle.display.fitting import calibrate
+from unspeckle.display.scales import as_bytes
+from unspeckle.methods import METHODS, engine
 
 ON_PICTURES = [name for name, row in METHODS.items() if not row.on_echoes]
 
@@ -44,6 +45,14 @@ def test_every_method_keeps_the_contract(method, picture):
         assert small.shape == shape and np.isfinite(small).all()
     constant = np.full((20, 20), 7.5, np.float32)
     np.testing.assert_array_equal(restore(constant, method=method), constant)
+
+
+@pytest.mark.parametrize("method", ON_PICTURES)
+@pytest.mark.parametrize("level", [0.15, 0.6])
+def test_every_method_leaves_a_constant_picture_constant(method, level):
+    """``restore`` keeps flat areas from a method, so this goes to the method itself."""
+    result = engine(method, None, None, None, {}).run(np.full((1, 64, 64), level, np.float32))
+    np.testing.assert_allclose(result, level, atol=3 / 255)
 
 
 @pytest.mark.parametrize(
@@ -118,9 +127,10 @@ def test_linear_scales_keep_their_mean_in_any_unit(echoes, scale, power):
 def test_a_recording_has_one_scaling(picture, echoes):
     """A method sees a dim frame as dim, and echoes come back on one grey scale."""
     stack = np.stack([picture, picture // 8])
-    np.testing.assert_allclose(
-        restore(stack * np.uint16(257))[1] / 257, restore(stack[1]), atol=0.51
-    )
+    clean = restore(stack * np.uint16(257)) / 257
+    np.testing.assert_allclose(clean, restore(stack), atol=0.51)
+    found = calibrate(Scan(stack), "standard")
+    assert found.view(stack[1]).shown.max() < 0.15 < 0.9 < found.view(stack[0]).shown.max()
     bright, dim = blur(np.stack([echoes, echoes / 10]), scale="iq", strength=0)
     assert (bright.max(), dim.max()) == (255, 170)
 

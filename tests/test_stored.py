@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from unspeckle import restore
 from unspeckle.runtime.session import load
 from unspeckle.train.export import imported
 from unspeckle.train.loop import Run
@@ -27,3 +28,11 @@ def test_a_preset_a_checkpoint_and_a_model_still_mean_the_same_network(tmp_path,
         np.testing.assert_allclose(network(*inputs)[0].detach(), expected, atol=1e-4)
     assert run.step == 40
     run.until(41)
+
+
+def test_a_version_1_model_gives_the_results_that_it_gave():
+    for stored, expected in np.load(RUN / "restored.npz").values():
+        assert np.abs(expected - stored.astype(float)).mean() > 0.3
+        tolerance = 1 if stored.dtype == np.uint8 else 1e-3  # processors round differently
+        result = restore(stored, model=RUN / "model.onnx")
+        np.testing.assert_allclose(result.astype(float), expected, atol=tolerance)

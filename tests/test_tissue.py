@@ -8,9 +8,9 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from unspeckle import read, restore
-from unspeckle.core.envelope import log_compress
-from unspeckle.core.masks import cells, filled, grown, shrunk
-from unspeckle.core.scales import as_bytes
+from unspeckle.display.envelope import log_compress
+from unspeckle.display.masks import cells, filled, grown, shrunk
+from unspeckle.display.scales import as_bytes
 
 ROWS, COLUMNS = np.mgrid[:400, :480]
 FAN = (np.hypot(ROWS - 10, COLUMNS - 240) < 230) & (np.abs(COLUMNS - 240) < 0.8 * (ROWS - 20))

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import unspeckle
 from unspeckle import Scan, TrainingError
 from unspeckle.cli import app
-from unspeckle.core.scales import as_bytes
+from unspeckle.display.scales import as_bytes
 from unspeckle.methods import network_file
 from unspeckle.runtime.session import load
 from unspeckle.simulate import Scanner, simulate

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 from unspeckle import Scan, read, write
 from unspeckle.beamform import read_acquisition
 from unspeckle.cli import app
-from unspeckle.core.scales import as_bytes
+from unspeckle.display.scales import as_bytes
 from unspeckle.simulate import Scanner, Tissue, simulate
 from unspeckle.simulate.channels import simulate_channels
 

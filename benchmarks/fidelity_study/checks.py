@@ -19,7 +19,7 @@ from fidelity_study.scans import (
     simulated,
 )
 from unspeckle import metrics
-from unspeckle.core.scales import as_bytes
+from unspeckle.display.scales import as_bytes
 from unspeckle.simulate import simulate
 
 Check = Callable[[Method], Figures]

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import ndimage, signal, stats
 
 from fidelity_study.scans import SCANNERS, SEED, SIDE, Method, Picture, RealScans, simulated
-from unspeckle.core.scales import as_bytes
+from unspeckle.display.scales import as_bytes
 from unspeckle.filters.noise import estimate_noise
 
 DETECTABLE = 5.0  # the Rose criterion

@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from unspeckle.core.envelope import log_compress
-from unspeckle.core.scales import as_bytes
 from unspeckle.core.scan import Modality
+from unspeckle.display.envelope import log_compress
+from unspeckle.display.scales import as_bytes
 from unspeckle.simulate import Scanner, Tissue, simulate
 from unspeckle.simulate.geometry import Geometry
 

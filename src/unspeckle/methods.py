@@ -13,6 +13,7 @@ import numpy as np
 from unspeckle.core.errors import InputError
 from unspeckle.core.options import Device, checked_options, choose, options_of
 from unspeckle.core.scan import MODALITIES, TASKS, Modality
+from unspeckle.display.calibration import Form
 
 WEIGHTS = Path(__file__).parent / "runtime" / "weights"
 
@@ -136,6 +137,7 @@ class Engine:
     task: str
     model_hash: str | None = None
     on_echoes: bool = False
+    form: Form = "nominal"
 
 
 def engine(
@@ -185,4 +187,6 @@ def _network(
     task = task or model.card.default_task
     model.card.conditions(task, modality)  # refuses a task that it lacks
     run = partial(model.run, task=task, modality=modality)
-    return Engine(partial(tiled, run, card=model.card), name, task, model.sha256)
+    return Engine(
+        partial(tiled, run, card=model.card), name, task, model.sha256, form=model.card.form
+    )

@@ -11,13 +11,13 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from unspeckle.core.colour import luminance
 from unspeckle.core.errors import FileError, InputError, UnspeckleError
 from unspeckle.core.files import atomic
 from unspeckle.core.options import Range, checked, choose
-from unspeckle.core.scales import as_bytes, fit_window
 from unspeckle.core.scan import SCALES, TASKS, Scale, Scan, Task
 from unspeckle.core.threads import thread_count, thread_pool
+from unspeckle.display.colour import luminance
+from unspeckle.display.scales import as_bytes, fit_window
 from unspeckle.io import read, stream, write
 from unspeckle.io.formats import format_named, suffix_of
 from unspeckle.io.grey import folder_scans

@@ -8,12 +8,12 @@ from scipy import fft
 
 from unspeckle.averaging.likeness import Band
 from unspeckle.averaging.motion import Motion, find_motion
-from unspeckle.core.colour import luminance
 from unspeckle.core.errors import InputError
-from unspeckle.core.masks import filled, flat_areas
 from unspeckle.core.options import Range, checked, choose
-from unspeckle.core.scales import fit_window, measured
 from unspeckle.core.scan import Scale, as_frames
+from unspeckle.display.colour import luminance
+from unspeckle.display.masks import filled, flat_areas
+from unspeckle.display.scales import fit_window, measured
 
 MIN_MATCH = 0.9
 _SMALLEST = 32

@@ -1,22 +1,27 @@
 """What a file holds and what restoring it will assume, in words. Nothing names the patient."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from unspeckle.batch.planning import plan
-from unspeckle.core.canvas import Canvas
 from unspeckle.core.errors import InputError
 from unspeckle.core.scan import Scale, Scan
+from unspeckle.display.fitting import calibrate
 from unspeckle.io.access import quiet, stream
 
 _CHANNELS = {(): "grey", (2,): "grey and alpha", (3,): "RGB", (4,): "RGBA"}
 
 
-def describe(path: Path, scale: Scale | None, layout: dict[str, Any]) -> dict[str, dict[str, str]]:
+def describe(
+    path: Path, scale: Scale | None, spacing: tuple[float, float] | None, layout: dict[str, Any]
+) -> dict[str, dict[str, str]]:
     """Facts by name, under two headings."""
     with quiet():
         scan = stream(path, **layout)
-        assumed = _assumed(scan, scale or scan.scale)
+        assumed = _assumed(
+            replace(scan, scale=scale or scan.scale, spacing=spacing or scan.spacing)
+        )
     assumed["output"] = str(plan([path], None)[0].target)
     return {str(path): _held(scan), "restore will assume": assumed}
 
@@ -41,20 +46,27 @@ def _held(scan: Scan) -> dict[str, str]:
     return facts
 
 
-def _assumed(scan: Scan, scale: Scale) -> dict[str, str]:
+def _assumed(scan: Scan) -> dict[str, str]:
+    scale = scan.scale
     facts = {"scale": str(scale), "modality": scan.modality or "either"}
     if scale in ("rf", "iq"):
         return facts | {"result": "an 8-bit B-mode picture"}
     try:
-        canvas = Canvas.fit(scan.frames, scale, scan.tissue)
+        found = calibrate(scan, "standard")
     except InputError as error:
         return facts | {"cannot start": str(error)}
-    window = canvas.window
+    window = found.window
     ramp = "logarithmic" if window.logarithmic else "straight"
-    facts["black to white"] = f"{window.low:.5g} to {window.high:.5g}, {ramp}"
-    if canvas.tint:
-        facts["tissue colour"] = "tinted" if canvas.tint.offsets.any() else "grey"
-    kept = canvas.view(next(scan.frames.spread(1))).kept
+    facts["window"] = f"{window.low:.5g} (black) to {found.white:.5g} (white), {ramp}"
+    facts["polarity"] = "white-on-black" if window.span > 0 else "black-on-white"
+    if found.rival:
+        facts["polarity"] += f", in doubt: {found.rival[0]:.0%} of the result is from the other"
+    if found.padding:
+        facts["padding"] = ", ".join(f"{value:.6g}" for value in found.padding)
+    if found.colours:
+        facts["tissue colour"] = found.colours.name
+    facts["grain"] = "{:.2f} pixels depth x {:.2f} lateral".format(*found.grain)
+    tissue = found.view(next(scan.frames.spread(1))).tissue
     within = "" if scan.tissue is None else ", within the 2-D regions"
-    facts["tissue"] = f"{1 - kept.mean():.0%} of the first frame{within}; the rest is kept"
+    facts["tissue"] = f"{tissue.mean():.0%} of the first frame{within}; the rest is kept"
     return facts

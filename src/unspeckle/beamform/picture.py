@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage
 
 from unspeckle.beamform.das import Beamformed
-from unspeckle.core.envelope import B_MODE_RANGE_DB, envelope, log_compress
 from unspeckle.core.errors import InputError
 from unspeckle.core.options import Range, checked_options
 from unspeckle.core.scan import Scan
+from unspeckle.display.envelope import B_MODE_RANGE_DB, envelope, log_compress
 
 MOST_PIXELS = 50_000_000
 

@@ -18,7 +18,7 @@ def demo(
     import numpy as np
 
     from unspeckle import Scan, read, restore, write
-    from unspeckle.core.scales import as_bytes
+    from unspeckle.display.scales import as_bytes
     from unspeckle.report.panels import panels
     from unspeckle.simulate import Scanner, simulate
 

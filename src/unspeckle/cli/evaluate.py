@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from unspeckle.cli.shared import Overwrite
-from unspeckle.core.envelope import B_MODE_RANGE_DB
 from unspeckle.core.errors import FileError
+from unspeckle.display.envelope import B_MODE_RANGE_DB
 
 Reference = Annotated[Path | None, typer.Option(help="A clean picture of the same place.")]
 RegionsFile = Annotated[

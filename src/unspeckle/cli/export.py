@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from unspeckle.cli.shared import Overwrite
+from unspeckle.cli.shared import Grain, Overwrite, WindowOption
 from unspeckle.core.scan import Modality
 
 
@@ -22,13 +22,20 @@ def export(
         tuple[int, int, int] | None,
         typer.Option(metavar="FRAMES DEPTH LATERAL", help="Fix the size. Default: any size."),
     ] = None,
+    like: Annotated[
+        Path | None, typer.Option(help="A recording from the device, to calibrate the model on.")
+    ] = None,
+    window: WindowOption = None,
+    grain: Grain = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write a self-contained ONNX model, uint8 in and out, with test vectors beside it.
 
-    Example: unspeckle export -o probe.onnx --modality us --strength 0.8
+    Example: unspeckle export -o probe.onnx --like sample.png --modality us --strength 0.8
     """
     from unspeckle.export import export
+    from unspeckle.methods import network_file
+    from unspeckle.runtime.session import load
 
     paths = export(
         output,
@@ -37,6 +44,12 @@ def export(
         modality=modality,
         strength=strength,
         shape=shape,
+        like=like,
+        window=window,
+        grain=grain,
         overwrite=overwrite,
     )
     print(*paths, sep="\n")
+    if not (like or grain) and load(network_file(model)).card.form == "standard":
+        advice = "give a recording from the device (--like) to fit its grey range and zoom."
+        typer.echo(f"It assumes one pixel to a speckle grain; {advice}", err=True)

@@ -10,6 +10,7 @@ from unspeckle.core.scan import Scale
 def info(
     file: Annotated[Path, typer.Argument(help="A scan.", readable=False)],
     scale: Annotated[Scale | None, typer.Option(help="As for restore.")] = None,
+    spacing_mm: shared.SpacingMm = None,
     variable: shared.Variable = None,
     axes: shared.Axes = None,
     shape: shared.Shape = None,
@@ -24,7 +25,7 @@ def info(
     from unspeckle.core.outputs import printable
 
     layout = shared.parse_layout(variable, axes, shape, dtype, offset)
-    for heading, facts in describe(file, scale, layout).items():
+    for heading, facts in describe(file, scale, shared.in_metres(spacing_mm), layout).items():
         typer.echo(printable(heading))
         for name, value in facts.items():
             typer.echo(f"  {name:<14} {printable(value)}")

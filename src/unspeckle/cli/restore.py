@@ -35,6 +35,10 @@ def restore(
     whole_frame: Annotated[
         bool, typer.Option("--whole-frame", help="Also restore what looks like text or colour.")
     ] = False,
+    spacing_mm: shared.SpacingMm = None,
+    window: shared.WindowOption = None,
+    polarity: shared.PolarityOption = None,
+    grain: shared.Grain = None,
     format: Annotated[
         str | None, typer.Option(help="The outputs' suffix, such as tif. Default: as the input.")
     ] = None,
@@ -66,6 +70,10 @@ def restore(
         "model": model,
         "neighbours": neighbours,
         "whole_frame": whole_frame,
+        "spacing": shared.in_metres(spacing_mm),
+        "window": window,
+        "polarity": polarity,
+        "grain": grain,
     }
     layout = shared.parse_layout(variable, axes, shape, dtype, offset)
     request = batch.Request(choices, shared.parse_settings(settings), layout, overwrite, device)

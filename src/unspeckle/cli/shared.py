@@ -8,6 +8,7 @@ import typer
 
 from unspeckle.core.errors import InputError
 from unspeckle.core.options import Device
+from unspeckle.core.scan import Polarity
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
 DeviceOption = Annotated[Device, typer.Option("--device", help="auto is a GPU if there is one.")]
@@ -26,6 +27,27 @@ Shape = Annotated[
 ]
 Dtype = Annotated[str | None, typer.Option(help="Of raw binary: uint8, float32, '>u2' and so on.")]
 Offset = Annotated[int | None, typer.Option(min=0, help="Bytes of header in raw binary.")]
+SpacingMm = Annotated[
+    tuple[float, float] | None,
+    typer.Option(metavar="DEPTH LATERAL", help="Pixel size. Default: what the file says."),
+]
+WindowOption = Annotated[
+    tuple[float, float] | None,
+    typer.Option("--window", metavar="BLACK WHITE", help="Stored values. Default: measured."),
+]
+PolarityOption = Annotated[Polarity | None, typer.Option("--polarity", help="Default: measured.")]
+Grain = Annotated[
+    tuple[float, float] | None,
+    typer.Option(metavar="DEPTH LATERAL", help="Pixels to a speckle grain. Default: measured."),
+]
+
+
+def in_metres(spacing_mm: tuple[float, float] | None) -> tuple[float, float] | None:
+    if spacing_mm is None:
+        return None
+    if not all(1e-6 <= size <= 1e3 for size in spacing_mm):
+        raise InputError(f"--spacing-mm must be from 1e-06 to 1000, not {spacing_mm}.")
+    return spacing_mm[0] / 1e3, spacing_mm[1] / 1e3
 
 
 def parse_layout(

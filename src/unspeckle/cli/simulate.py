@@ -37,7 +37,7 @@ def simulate(
     from unspeckle.core.files import refuse_existing
     from unspeckle.core.options import checked_options
     from unspeckle.core.progress import progress_bar
-    from unspeckle.core.scales import as_bytes
+    from unspeckle.display.scales import as_bytes
     from unspeckle.io.grey import folder_pictures
 
     fixed = checked_options(simulator.Scanner, parse_settings(settings))

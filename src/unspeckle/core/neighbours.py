@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from scipy import ndimage
 
-from unspeckle.core.canvas import Cleaned
-from unspeckle.core.masks import cells, pixels_of
 from unspeckle.core.stream import Stream
+from unspeckle.display.calibration import Restored
+from unspeckle.display.masks import cells, pixels_of
 
 _FINEST = 2  # motion is measured on pixels 2 ** this wide
 _WINDOW = 15
@@ -21,8 +21,8 @@ _PATCH = 3
 
 
 def with_neighbours(
-    frames: Stream, numbers: Sequence[int], reach: int, clean: Callable[[np.ndarray], Cleaned]
-) -> Iterator[Cleaned]:
+    frames: Stream, numbers: Sequence[int], reach: int, clean: Callable[[np.ndarray], Restored]
+) -> Iterator[Restored]:
     """The numbered frames, each with up to ``reach`` on each side. Only that many are held."""
 
     def around(number: int) -> range:
@@ -30,14 +30,14 @@ def with_neighbours(
 
     needed = sorted({other for number in numbers for other in around(number)})
     coming = map(clean, frames.at(needed))
-    held: dict[int, Cleaned] = {}
+    held: dict[int, Restored] = {}
     for number in numbers:
         held = {n: held[n] if n in held else next(coming) for n in around(number)}
         yield held[number][0], _averaged(held[number], [held[n] for n in held if n != number])
     next(coming, None)  # lets the reader check that the file ends here
 
 
-def _averaged(centre: Cleaned, others: list[Cleaned]) -> np.ndarray:
+def _averaged(centre: Restored, others: list[Restored]) -> np.ndarray:
     view, cleaned = centre
     if min(cleaned.shape) < 16:
         return cleaned
@@ -46,7 +46,7 @@ def _averaged(centre: Cleaned, others: list[Cleaned]) -> np.ndarray:
     change, total = np.zeros_like(cleaned), np.ones_like(cleaned)
     for other_view, other in others:
         flow = _enlarged(_flow(cleaned, other), 2**_FINEST, cleaned.shape)
-        tissue = np.where(other_view.kept, np.float32(np.nan), other)
+        tissue = np.where(other_view.tissue, other, np.float32(np.nan))
         difference = np.nan_to_num(_moved(tissue, flow) - cleaned, nan=1)
         weight = np.exp(-((ndimage.uniform_filter(difference**2, _PATCH) / tolerance) ** 2))
         change += weight * difference

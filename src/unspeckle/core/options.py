@@ -8,6 +8,8 @@ from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
+import numpy as np
+
 from unspeckle.core.errors import InputError
 
 T = TypeVar("T")
@@ -68,7 +70,9 @@ def checked(name: str, value: Any, hint: Any) -> Any:
     if origin is Literal:
         choose(name, value, arguments)
         return value
-    if origin is tuple and isinstance(value, list | tuple):  # only of one type throughout
+    if origin is tuple and isinstance(
+        value, list | tuple | np.ndarray
+    ):  # only of one type throughout
         if arguments[-1] is not ... and len(value) != len(arguments):
             raise InputError(f"{name} must be a list of {len(arguments)}, not {value!r}.")
         return tuple(checked(name, item, arguments[0]) for item in value)

@@ -12,6 +12,7 @@ from unspeckle.core.stream import Stream
 Modality = Literal["us", "oct"]
 Task = Literal["despeckle", "deconvolve", "both"]
 Scale = Literal["display", "amplitude", "intensity", "rf", "iq"]
+Polarity = Literal["white-on-black", "black-on-white"]
 
 MODALITIES: tuple[Modality, ...] = get_args(Modality)
 TASKS: tuple[Task, ...] = get_args(Task)

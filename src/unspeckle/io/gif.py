@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import GifImagePlugin, Image, ImageSequence
 
-from unspeckle.core.colour import is_grey
 from unspeckle.core.scan import Scan
 from unspeckle.core.stream import Stream
+from unspeckle.display.colour import is_grey
 from unspeckle.io.layout import Layout
 from unspeckle.io.limits import check_frames
 from unspeckle.io.pictures import opaque_bytes, open_picture

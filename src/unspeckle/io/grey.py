@@ -4,30 +4,23 @@ from pathlib import Path
 
 import numpy as np
 
-from unspeckle.core.colour import luminance
 from unspeckle.core.errors import FileError, InputError
-from unspeckle.core.scales import Window, fit_window, measured
+from unspeckle.display.colour import luminance
+from unspeckle.display.scales import fit_window
 from unspeckle.io.access import read
 from unspeckle.io.formats import scans_in
 
 
-def read_grey(path: Path, side: int = 1) -> tuple[np.ndarray, Window]:
-    """(frames, depth, lateral) of at least ``side`` pixels each way, and their window."""
+def read_pictures(path: Path, side: int = 1) -> np.ndarray:
+    """A file's frames as grey float32 from 0 to 1, each of at least ``side`` pixels each way."""
     frames = read(path).frames
     if min(frames.shape[1:3]) < side:
         raise FileError(f"{path} is smaller than the crop of {side}; lower loop.crop.")
-    if not measured(frames).all():
-        raise FileError(f"{path} holds NaN or infinite values; fill or crop them.")
     try:
-        return luminance(frames) if frames.ndim == 4 else frames, fit_window(frames, "display")
+        window = fit_window(frames, "display")
     except InputError as error:
         raise FileError(f"{path} is not a picture; save it as B-mode first.") from error
-
-
-def read_pictures(path: Path, side: int = 1) -> np.ndarray:
-    """A file's frames as ``restore`` shows them to a method: float32 from 0 to 1."""
-    frames, window = read_grey(path, side)
-    return window.to_display(frames)
+    return np.nan_to_num(window.to_display(luminance(frames) if frames.ndim == 4 else frames))
 
 
 def folder_scans(folder: Path) -> list[Path]:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from unspeckle.core.envelope import B_MODE_RANGE_DB
 from unspeckle.core.errors import FileError, InputError
-from unspeckle.core.scales import fit_window
 from unspeckle.core.scan import Scan
+from unspeckle.display.envelope import B_MODE_RANGE_DB
+from unspeckle.display.scales import fit_window
 from unspeckle.io import read
 from unspeckle.metrics.intervals import Estimate, summarise
 from unspeckle.metrics.partners import Case, find_cases

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unspeckle.core.canvas import Canvas
-from unspeckle.core.colour import luminance
 from unspeckle.core.errors import InputError
-from unspeckle.core.graphics import BLACK
-from unspeckle.core.scales import Window, as_bytes, fit_window, measured
-from unspeckle.core.scan import Scan, checked_frames
+from unspeckle.core.scan import Scan
+from unspeckle.display.calibration import Calibration
+from unspeckle.display.colour import luminance
+from unspeckle.display.fitting import calibrate
+from unspeckle.display.graphics import BLACK
+from unspeckle.display.scales import Window, as_bytes, measured, on_one_scale
 from unspeckle.metrics.values import size
 
 
@@ -17,19 +18,19 @@ from unspeckle.metrics.values import size
 class Display:
     """One way to see a recording and everything made from it, so that they can be compared."""
 
-    canvas: Canvas
+    calibration: Calibration
 
     @classmethod
     def of(cls, scan: Scan) -> "Display":
-        return cls(Canvas.fit(checked_frames(scan), scan.scale, scan.tissue))
+        return cls(calibrate(scan))
 
     @property
     def window(self) -> Window:
-        return self.canvas.window
+        return self.calibration.window
 
     def tissue(self, raw: np.ndarray) -> np.ndarray:
         """The pixels of an unrestored frame that a method may change."""
-        return ~self.canvas.view(raw).kept
+        return self.calibration.view(raw).tissue
 
     def graphics(self, raw: np.ndarray) -> np.ndarray:
         """Text, bars and overlays on an unrestored frame. Plain black may be fluid, so is not."""
@@ -70,10 +71,9 @@ def check_partner(scan: Scan, partner: Scan, role: str, *, same_scale: bool = Fa
         raise InputError(
             f"the {role} is {first} but the image is {second}; compare pictures of the same size."
         )
-    if ours.dtype.name != theirs.dtype.name and not same_scale:
-        one, other = (fit_window(each, partner.scale) for each in (ours, theirs))
-        if not 0.5 < (one.high - one.low) / (other.high - other.low) < 2:
-            raise InputError(
-                f"the {role} ({theirs.dtype.name}) and the image ({ours.dtype.name}) are on "
-                "different scales; convert one, or give the range that they share (--range)."
-            )
+    alike = same_scale or ours.dtype.name == theirs.dtype.name
+    if not (alike or on_one_scale(ours, theirs, partner.scale)):
+        raise InputError(
+            f"the {role} ({theirs.dtype.name}) and the image ({ours.dtype.name}) are on "
+            "different scales; convert one, or give the range that they share (--range)."
+        )

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from unspeckle.core.colour import luminance
 from unspeckle.core.scan import Scan, checked_frames
+from unspeckle.display.colour import luminance
 from unspeckle.restore import restore
 
 REMOVED_LIMIT = 64

@@ -9,9 +9,10 @@ import numpy as np
 from unspeckle.core.errors import InputError, ModelError
 from unspeckle.core.options import Range, from_table
 from unspeckle.core.scan import MODALITIES, Modality, Task
+from unspeckle.display.calibration import Form
 
 CARD_KEY = "unspeckle.card"
-CARD_VERSION = 1
+CARD_VERSION = 2
 EXPORT_KEY = "unspeckle.export"
 """Marks a stand-alone model, which has settings in place of a card."""
 
@@ -40,8 +41,8 @@ def modality_vector(modality: Modality | None) -> np.ndarray:
 class Card:
     """Stored as JSON in the ONNX file's metadata.
 
-    The graph takes ``image`` (frames, 1, depth, lateral), float32 on the display scale from 0
-    to 1; and, if it uses them, ``mask`` (1, length) and ``modality`` (1, 2). It returns
+    The graph takes ``image`` (frames, 1, depth, lateral), float32 in the card's ``form``;
+    and, if it uses them, ``mask`` (1, length) and ``modality`` (1, 2). It returns
     ``restored``, shaped and scaled like ``image``.
     """
 
@@ -56,6 +57,8 @@ class Card:
     """The resolved training settings, as JSON."""
     data: str = ""
     licence: str = ""
+    form: Form = "nominal"
+    """What ``image`` must look like. Version 1 cards lack this, and all mean ``nominal``."""
 
     @property
     def default_task(self) -> str:
@@ -80,7 +83,7 @@ class Card:
         try:
             table = dict(json.loads(text))
             version = table.pop("version", None)
-            if version != CARD_VERSION:
+            if version not in range(1, CARD_VERSION + 1):
                 raise ModelError(f"its card has version {version}; upgrade unspeckle to use it.")
             if not table.get("domains"):
                 raise ValueError("it lists no task")

@@ -22,6 +22,8 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()
 
+Session = onnxruntime.InferenceSession
+
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 

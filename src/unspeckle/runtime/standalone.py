@@ -1,4 +1,4 @@
-"""A network with its choices, padding and scaling inside its graph, for use without unspeckle."""
+"""A network with its choices, padding and calibration inside its graph."""
 
 import json
 from collections.abc import Mapping
@@ -7,15 +7,22 @@ import numpy as np
 import onnx
 from onnx import compose, numpy_helper, parser
 
+from unspeckle.display.calibration import Calibration
+from unspeckle.runtime import resampling
 from unspeckle.runtime.card import EXPORT_KEY
 
-VERSION = 1
+VERSION = 2
+"""Version 2 adds ``window`` and ``grain`` to the settings."""
 
 _BEFORE = """
-    bytes = Cast<to = 1>(frames)
-    shown = Div(bytes, white)
-    padded0 = Unsqueeze(shown, channel)
+    planes = Unsqueeze(frames, channel)
+    bytes = Cast<to = 1>(planes)
+    above = Sub(bytes, black)
+    unclipped = Div(above, span)
+    shown = Clip(unclipped, nought, unity)
 """
+# In place of the resampling, where each pixel is one grain already.
+_SCALED = "standard = Mul(shown, gain)", "enlarged = Div(result, gain)"
 # As NumPy's "symmetric" padding, which ONNX's own Pad lacks. It holds down to one pixel.
 _PAD = """
     shape{n} = Shape<start = {axis}, end = {next}>(padded{n})
@@ -32,21 +39,19 @@ _PAD = """
     rim{n} = Gather<axis = {axis}>(padded{n}, source{n})
     padded{after} = Concat<axis = {axis}>(padded{n}, rim{n})
 """
+_CROP = """
+    ends = Shape(standard)
+    result = Slice(padded_result, origin, ends)
+"""
 _AFTER = """
-    plain = Squeeze(result, channel)
-    ends = Shape(frames)
-    cropped = Slice(plain, origin, ends)
-    scaled = Mul(cropped, white)
-    clipped = Clip(scaled, black, white)
-"""
-_BLEND = """
-    change = Sub(clipped, bytes)
-    weakened = Mul(change, strength)
-    blended = Add(bytes, weakened)
-"""
-_STORE = """
-    halves = Add({source}, half)
-    restored = Cast<to = 2>(halves)
+    bounded = Clip(enlarged, nought, ceiling)
+    change = Sub(bounded, shown)
+    step = Mul(change, scaled_strength)
+    moved = Add(bytes, step)
+    halves = Add(moved, half)
+    levels = Clip(halves, nought, highest)
+    whole = Cast<to = 2>(levels)
+    restored = Squeeze(whole, channel)
 """
 
 
@@ -54,6 +59,7 @@ def standalone(
     model: onnx.ModelProto,
     *,
     multiple: int,
+    calibration: Calibration,
     strength: float,
     shape: tuple[int, int, int] | None,
     settings: Mapping[str, object],
@@ -66,19 +72,32 @@ def standalone(
         head = f"unspeckle (uint8[{sizes}] frames) => (uint8[{sizes}] restored)"
         return parser.parse_graph(f"{head} {{{nodes}}}")
 
-    pads = (_PAD.format(n=n, after=n + 1, axis=n + 2, next=n + 3) for n in range(2))
-    graph = parsed(_BEFORE + "".join(pads))
-    graph.node.append(onnx.helper.make_node("Identity", ["padded2"], ["network/image"]))
-    graph.node.extend(network.node)
-    graph.node.append(onnx.helper.make_node("Identity", ["network/restored"], ["result"]))
-    blend, source = ("", "clipped") if strength == 1 else (_BLEND, "blended")
-    graph.node.extend(parsed(_AFTER + blend + _STORE.format(source=source)).node)
+    def renamed(old: str, new: str) -> onnx.NodeProto:
+        return onnx.helper.make_node("Identity", [old], [new])
 
-    integers = {"channel": [1], "multiple": multiple, "one": 1, "origin": [0, 0, 0]}
-    floats = {"black": 0, "white": 255, "half": 0.5} | ({"strength": strength} if blend else {})
-    constants = {name: np.array(value, np.int64) for name, value in integers.items()} | {
-        name: np.array(value, np.float32) for name, value in floats.items()
+    resampled = resampling.TO_STANDARD, resampling.FROM_STANDARD
+    inward, outward = _SCALED if calibration.grain == (1, 1) else resampled
+    pads = (_PAD.format(n=n, after=n + 1, axis=n + 2, next=n + 3) for n in range(2))
+    graph = parsed(f"{_BEFORE} {inward} padded0 = Identity(standard) {''.join(pads)}")
+    graph.node.extend([renamed("padded2", "network/image"), *network.node])
+    graph.node.append(renamed("network/restored", "padded_result"))
+    graph.node.extend(parsed(f"{_CROP} {outward} {_AFTER}").node)
+
+    window = calibration.window
+    integers = {"channel": [1], "multiple": multiple, "one": 1, "origin": [0, 0, 0, 0]}
+    floats = {
+        "black": window.low,
+        "span": window.span,
+        "ceiling": calibration.ceiling,
+        "scaled_strength": strength * window.span,
+        "half": 0.5,
+        "highest": 255,
     }
+    constants = resampling.CONSTANTS | resampling.settings(calibration.gain, calibration.grain)
+    constants |= {name: np.array(value, np.int64) for name, value in integers.items()}
+    constants |= {name: np.array(value, np.float32) for name, value in floats.items()}
+    used = {name for node in graph.node for name in node.input}
+    constants = {name: value for name, value in constants.items() if name in used}
     graph.initializer.extend(network.initializer)
     graph.initializer.extend(numpy_helper.from_array(v, name) for name, v in constants.items())
     model.graph.CopyFrom(graph)

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from unspeckle.core.scales import as_bytes
+from unspeckle.display.scales import as_bytes
 from unspeckle.simulate.scanner import Scanner
 from unspeckle.simulate.speckle import Echoes, speckle_quantiles
 

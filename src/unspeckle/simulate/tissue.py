@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 from scipy.special import expit
 
 from unspeckle.core.scan import Modality
@@ -71,6 +72,20 @@ def random_tissue(
     for _ in count(0.35 if ultrasound else 0.15, 2.5):
         _add_sheet(rng, tissue.sheets)
     return tissue
+
+
+def slanted_tissue(
+    rng: np.random.Generator, modality: Modality, shape: Shape, anatomy: Sequence[np.ndarray] = ()
+) -> Tissue:
+    """``random_tissue`` at any angle to the beam, as in a vessel's wall or a steep retina."""
+    angle = rng.uniform(0, 2 * np.pi)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    places = np.tensordot(turn, np.indices(shape), 1)
+    places -= places.min(axis=(1, 2), keepdims=True)
+    depth, width = (places.max(axis=(1, 2)).astype(int) + 2).tolist()
+    level = random_tissue(rng, modality, (depth, width), anatomy)
+    maps = (level.brightness, level.points, level.sheets)
+    return Tissue(*(ndimage.map_coordinates(each, places, order=1) for each in maps))
 
 
 def _contour(rng: np.random.Generator, width: int) -> np.ndarray:

@@ -14,8 +14,8 @@ from torch.utils.tensorboard import SummaryWriter
 from unspeckle.core.errors import TrainingError
 from unspeckle.core.options import Device
 from unspeckle.core.progress import progress_bar
-from unspeckle.core.scales import as_bytes
 from unspeckle.core.scan import Scan
+from unspeckle.display.scales import as_bytes
 from unspeckle.io import write
 from unspeckle.train import checkpoint
 from unspeckle.train.export import export

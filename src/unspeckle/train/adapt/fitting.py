@@ -15,8 +15,8 @@ from unspeckle.core.errors import InputError
 from unspeckle.core.files import atomic
 from unspeckle.core.options import Device, Range, checked
 from unspeckle.core.outputs import check_output
-from unspeckle.core.scales import as_bytes
 from unspeckle.core.scan import MODALITIES, TASKS, Modality, Scale, Scan, Task
+from unspeckle.display.scales import as_bytes
 from unspeckle.io import write
 from unspeckle.methods import network_file
 from unspeckle.report.panels import panels
@@ -61,7 +61,7 @@ def adapt(
     source, picture = network_file(model), output.with_suffix(".png")
     start = load(source)
     start.card.conditions("despeckle", None)
-    scans = read_scans(folder, scale)
+    scans = read_scans(folder, scale, start.card.form)
     for path in (output, picture):
         check_output(path, [source, *scans.paths], overwrite=overwrite)
     scans = scans._replace(modality=modality or scans.modality)

@@ -1,16 +1,19 @@
 """A scanner's raw frames, split into those to learn from and those to judge by."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from unspeckle.core.canvas import Canvas
 from unspeckle.core.errors import FileError, InputError
 from unspeckle.core.scan import Modality, Scale, checked_frames
+from unspeckle.display.calibration import Form
+from unspeckle.display.fitting import calibrate
 from unspeckle.io import stream
 from unspeckle.io.grey import folder_scans
+from unspeckle.train.data.prepared import in_form
 
 FEWEST, MOST = 5, 40
 SMALLEST, LARGEST = 64, 640
@@ -29,7 +32,7 @@ class Scans(NamedTuple):
     paths: list[Path]
 
 
-def read_scans(folder: Path, scale: Scale | None) -> Scans:
+def read_scans(folder: Path, scale: Scale | None, form: Form) -> Scans:
     """Up to ``MOST`` frames from all over a folder, or from one file.
 
     The last fifth is held out, as whole files where there are several.
@@ -42,11 +45,12 @@ def read_scans(folder: Path, scale: Scale | None) -> Scans:
         modalities |= {scan.modality} - {None}
         try:
             frames = checked_frames(scan)
-            canvas = Canvas.fit(frames, scale or scan.scale, scan.tissue)
+            calibration = calibrate(replace(scan, scale=scale or scan.scale), form)
         except InputError as error:
             raise FileError(f"{path}: {error}") from error
-        views = map(canvas.view, frames.spread(MOST // len(paths)))
-        cropped = [_cropped(Frame(view.shown, ~view.kept)) for view in views]
+        views = map(calibration.view, frames.spread(MOST // len(paths)))
+        prepared = (in_form(calibration, view) for view in views)
+        cropped = [_cropped(Frame(shown.clip(0, 1), tissue > 0.5)) for tissue, shown in prepared]
         if usable := [frame for frame in cropped if frame]:
             files.append(usable)
     if (count := sum(map(len, files))) < FEWEST:

@@ -28,13 +28,24 @@ class Augment:
     """Largest factor by which a crop is enlarged or shrunk."""
     bend: Annotated[float, Range(0, 12)] = 0.0
     """Deviation of a smooth non-rigid displacement, in pixels."""
+    turns: Annotated[float, Range(0, 1)] = 0.0
+    """Share of the crops that face any of the four ways."""
 
 
 def augmented_crop(
     rng: np.random.Generator, pictures: np.ndarray, side: int, augment: Augment
 ) -> np.ndarray:
     """The same warped square of each of (pictures, depth, lateral), as float32 from 0 to 1."""
-    if augment == Augment():
+    crop = _warped_crop(rng, pictures, side, augment)
+    if augment.turns and rng.random() < augment.turns:
+        return np.rot90(crop, int(rng.integers(4)), axes=(1, 2))
+    return crop
+
+
+def _warped_crop(
+    rng: np.random.Generator, pictures: np.ndarray, side: int, augment: Augment
+) -> np.ndarray:
+    if (augment.degrees, augment.zoom, augment.bend) == (0, 1, 0):
         return unit(random_crop(rng, pictures, side))
     angle = np.radians(rng.uniform(-augment.degrees, augment.degrees))
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])

@@ -10,11 +10,12 @@ import numpy as np
 from unspeckle.core.errors import InputError, TrainingError
 from unspeckle.core.options import choose
 from unspeckle.core.scan import TASKS, Modality
-from unspeckle.io.grey import folder_scans, read_pictures
+from unspeckle.io.grey import folder_scans
 from unspeckle.runtime.card import Domain
 from unspeckle.targets import ANSWERS, INPUTS
 from unspeckle.train.data.augment import Augment, Examples, draw_crops
 from unspeckle.train.data.phantoms import Phantoms, phantom_pool
+from unspeckle.train.data.prepared import read_inputs
 from unspeckle.train.recipe import Loop
 
 Encoding = Literal["one-hot", "combined"]
@@ -151,10 +152,7 @@ class Domains:
 
 def _read_folder(folder: Path, side: int) -> Files:
     """Each file's (frames, 1, depth, lateral) on the display scale, by name."""
-    return {
-        str(path.relative_to(folder)): read_pictures(path, side)[:, None].astype(np.float16)
-        for path in folder_scans(folder)
-    }
+    return {str(path.relative_to(folder)): read_inputs(path, side) for path in folder_scans(folder)}
 
 
 def _target_folders(root: Path) -> dict[str, Path]:

@@ -7,9 +7,12 @@ import numpy as np
 
 from unspeckle.core.errors import TrainingError
 from unspeckle.core.scan import Modality
-from unspeckle.io.grey import folder_scans, read_grey
+from unspeckle.display.calibration import Form
+from unspeckle.display.scales import on_one_scale
+from unspeckle.io.grey import folder_scans
 from unspeckle.targets import ANSWERS, INPUTS
 from unspeckle.train.data.pairs import Pairs
+from unspeckle.train.data.prepared import in_form, read_calibrated
 
 
 def matching(root: Path | None, patterns: Sequence[str], exclude: Sequence[str]) -> list[Path]:
@@ -28,7 +31,7 @@ def matching(root: Path | None, patterns: Sequence[str], exclude: Sequence[str])
     return files
 
 
-def paired_folders(root: Path, modality: Modality | None, side: int) -> Pairs:
+def paired_folders(root: Path, modality: Modality | None, form: Form, side: int) -> Pairs:
     """Inputs in ``root/noisy``, with answers of the same name in the folders of ``ANSWERS``.
 
     The last tenth of the files by name is held out.
@@ -47,18 +50,22 @@ def paired_folders(root: Path, modality: Modality | None, side: int) -> Pairs:
         raise TrainingError(f"{root} has one pair; add another, since one is held out.")
 
     def examples(name: str) -> np.ndarray:
-        noisy, window = read_grey(inputs[name], side)
-        stack = [noisy]
+        scan, calibration = read_calibrated(inputs[name], form, side)
+        noisy, stack = scan.frames, []
         for files in answers.values():
-            answer, own = read_grey(files[name], side)
-            if answer.shape != noisy.shape:
+            answer = read_calibrated(files[name], "nominal", side)[0].frames
+            if answer.shape[:3] != noisy.shape[:3]:
                 sizes = f"{inputs[name]} is {noisy.shape} but {files[name]} is {answer.shape}"
                 raise TrainingError(f"{sizes}; partners must be the same size.")
-            if answer.dtype != noisy.dtype and not 0.5 < own.span / window.span < 2:
+            if answer.dtype != noisy.dtype and not on_one_scale(noisy, answer, scan.scale):
                 ranges = f"{inputs[name]} ({noisy.dtype}) and {files[name]} ({answer.dtype})"
                 raise TrainingError(f"{ranges} have different scales; save both on one.")
             stack.append(answer)
-        return window.to_display(np.stack(stack, axis=1)).astype(np.float16)
+        made = [
+            in_form(calibration, calibration.view(frame), others)[1:]
+            for frame, *others in zip(noisy, *stack, strict=True)
+        ]
+        return np.array(made, np.float16)
 
     per_file = [examples(name) for name in inputs]
     split = len(per_file) - max(1, len(per_file) // 10)

@@ -28,6 +28,8 @@ class Pairs:
     tasks: tuple[Task, ...]
     modality: Modality | None
     task_shares: TaskShares = EVENLY
+    agreement: float = 0.0
+    """Above zero, each crop is drawn twice; this weighs the difference between the results."""
 
 
 def unit(pictures: np.ndarray) -> np.ndarray:

@@ -7,12 +7,13 @@ import numpy as np
 
 from unspeckle.core.errors import InputError, TrainingError
 from unspeckle.core.scan import Modality
-from unspeckle.io.grey import folder_scans, read_pictures
+from unspeckle.io.grey import folder_scans
 from unspeckle.runtime.card import Domain
 from unspeckle.targets import ANSWERS
 from unspeckle.train.data.augment import Augment, Examples, draw_crops
 from unspeckle.train.data.domains import FEWEST_PICTURES, OWN_SCANS
 from unspeckle.train.data.folders import matching, paired_folders
+from unspeckle.train.data.prepared import read_inputs
 from unspeckle.train.data.simulated import Simulated, simulated_pairs
 from unspeckle.train.networks.generator import Generator
 from unspeckle.train.recipe import Loop, Validation
@@ -67,14 +68,14 @@ class Scanners:
     def load(self, cache: Path) -> None:
         settings, loop = self.settings, self.settings.loop
         for path in self.files:
-            self.target += list(read_pictures(path, loop.crop)[:, None].astype(np.float16))
+            self.target += list(read_inputs(path, loop.crop))
         if 0 < len(self.target) < FEWEST_PICTURES:
             raise TrainingError(
                 f"{settings.unlabelled or settings.data} has {len(self.target)} pictures of the "
                 f"target scanner; add more, as it needs {FEWEST_PICTURES} at the very least."
             )
         if settings.pairs:
-            source = paired_folders(settings.pairs, settings.modality, loop.crop)
+            source = paired_folders(settings.pairs, settings.modality, "nominal", loop.crop)
             if source.tasks[0] != "despeckle":
                 raise TrainingError(f"{settings.pairs} has no {ANSWERS['despeckle']}; add it.")
         elif settings.simulated:
@@ -83,7 +84,12 @@ class Scanners:
                 cache / "pairs.npy",
             )
             source = simulated_pairs(
-                settings.simulated, anatomy, side=loop.crop + 64, seed=[loop.seed], cache=path
+                settings.simulated,
+                anatomy,
+                form="nominal",
+                side=loop.crop + 64,
+                seed=[loop.seed],
+                cache=path,
             )
         self.pairs = [example[:2] for example in source.training]
         self.held_out = [example[:2] for example in source.held_out]

@@ -4,21 +4,28 @@ Clinical scanners process their pictures in ways that are secret, and so beyond 
 These pairs show the network what such pictures look like.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 from PIL import Image
-from scipy.ndimage import gaussian_filter
-from skimage.restoration import denoise_nl_means
 
 from unspeckle.core.files import atomic
 from unspeckle.core.options import Range
 from unspeckle.core.progress import progress_bar
-from unspeckle.core.scales import as_bytes
+from unspeckle.core.scan import Scan
+from unspeckle.core.threads import in_threads
+from unspeckle.display.calibration import Form
+from unspeckle.display.fitting import Overrides, calibrate
+from unspeckle.display.scales import as_bytes
 from unspeckle.io.grey import read_pictures
-from unspeckle.train.data.pairs import Pairs, unit
+from unspeckle.runtime.resampling import through_standard
+from unspeckle.simulate.display import stored
+from unspeckle.simulate.draws import log_uniform, sometimes
+from unspeckle.train.data.pairs import Pairs
+from unspeckle.train.data.prepared import in_form, with_room
+from unspeckle.train.data.teacher import teacher
 
 
 @dataclass(frozen=True)
@@ -29,47 +36,50 @@ class Taught:
     """Patterns of scanner-processed ultrasound pictures under the data folder."""
     share: Annotated[float, Range(1e-6, 1e6)] = 1.0
     variants: Annotated[int, Range(1, 100)] = 4
-    """Versions of each picture: itself, and others at another size, gain and gamma."""
-
-
-def teacher(picture: np.ndarray) -> np.ndarray:
-    """Strong non-local means, with what it took from strong edges put back.
-
-    Parameters
-    ----------
-    picture : (depth, lateral) float32
-        Display scale, 0 to 1.
-    """
-    smooth = denoise_nl_means(picture, patch_size=7, patch_distance=7, h=18 / 255)
-    down = gaussian_filter(smooth, (1.2, 2.5), order=(1, 0))
-    across = gaussian_filter(smooth, (2.5, 1.5), order=(0, 1))
-    # Above 1 where the slope exceeds six grey levels a pixel.
-    edge = (gaussian_filter(down**2 + across**2, (1.5, 2.5)) * (255 / 6) ** 2) ** 2
-    return smooth + edge / (1 + edge) * gaussian_filter(picture - smooth, (0.6, 1.2))
+    """Versions of each picture: itself, and others at another size, gamma and compression."""
+    agreement: Annotated[float, Range(0, 1e3)] = 0.0
+    """Weight on the difference between two passes over a crop, one shifted and perhaps turned."""
 
 
 def taught_pairs(
-    settings: Taught, files: list[Path], *, side: int, seed: list[int], cache: Path
+    settings: Taught, files: list[Path], *, form: Form, side: int, seed: list[int], cache: Path
 ) -> Pairs:
+    def versions(number: int) -> list[np.ndarray]:
+        rng = np.random.default_rng([*seed, number])
+        return [
+            _pair(rng, _varied(rng, picture, side) if variant else picture, form, side)
+            for picture in read_pictures(files[number], side)
+            for variant in range(settings.variants)
+        ]
+
     if not cache.exists():
-        rng = np.random.default_rng(seed)
-        examples = []
         with progress_bar() as bar:
-            for path in bar.track(files, description="Filtering real scans"):
-                for picture in read_pictures(path, side):
-                    versions = [_varied(rng, picture, side) for _ in range(settings.variants - 1)]
-                    examples += [as_bytes(np.array([v, teacher(v)])) for v in (picture, *versions)]
+            coming = in_threads(versions, range(len(files)))
+            made = list(bar.track(coming, len(files), description="Filtering real scans"))
         with atomic(cache) as partial, partial.open("wb") as file:
-            np.savez(file, *examples)
-    with np.load(cache) as stored:
-        return Pairs(list(stored.values()), [], ("despeckle",), "us")
+            np.savez(file, *(pair for each in made for pair in each))
+    with np.load(cache) as saved:
+        return Pairs(list(saved.values()), [], ("despeckle",), "us")
+
+
+def _pair(rng: np.random.Generator, picture: np.ndarray, form: Form, side: int) -> np.ndarray:
+    """(2, depth, lateral) float16: an input in ``form``, and the teacher's answer."""
+    scan, stated = Scan(as_bytes(picture)[None]), Overrides(polarity="white-on-black")
+    found = calibrate(scan, "standard", stated)
+    shown = found.view(scan.frames[0]).shown[None]
+    smooth = through_standard(lambda s: teacher(s[0])[None], shown, found.gain, found.grain)
+    answer = found.window.value_at(smooth[0])
+    # The answer stays the same however well the grain was measured, or if it was not at all.
+    error = log_uniform(rng, 0.45, 0.8) if rng.random() < 0.15 else log_uniform(rng, 0.85, 1.15)
+    grain = np.multiply(found.grain, error * np.exp(rng.normal(0, 0.05, 2)))
+    found = replace(found, grain=tuple(grain)) if form == "standard" else calibrate(scan, form)
+    found = with_room(found, picture.shape, side)
+    return in_form(found, found.view(scan.frames[0]), [answer])[1:].astype(np.float16)
 
 
 def _varied(rng: np.random.Generator, picture: np.ndarray, side: int) -> np.ndarray:
-    size = np.array(picture.shape[::-1]) * np.exp(rng.uniform(-0.25, 0.25) + rng.normal(0, 0.06, 2))
+    size = np.array(picture.shape[::-1]) * np.exp(rng.uniform(-0.5, 0.3) + rng.normal(0, 0.1, 2))
     width, depth = np.maximum(size, side).astype(int)
-    resized = Image.fromarray(picture).resize((width, depth), Image.Resampling.LANCZOS)
-    shown = np.maximum(np.asarray(resized), 0) ** np.exp(rng.uniform(-0.3, 0.25)) * rng.uniform(
-        0.75, 1.2
-    )
-    return unit(as_bytes(shown))
+    resized = Image.fromarray(picture).resize((width, depth), Image.Resampling.BICUBIC)
+    shown = np.maximum(np.asarray(resized), 0) ** np.exp(rng.uniform(-0.4, 0.3))
+    return stored(shown * rng.uniform(0.8, 1.15), round(sometimes(rng, 0.3, 70, 96)))

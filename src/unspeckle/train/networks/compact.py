@@ -1,6 +1,6 @@
 """The small switchable U-Net behind the ``fast`` method."""
 
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, product
 
 import torch
 from torch import Tensor, nn
@@ -49,7 +49,8 @@ class Compact(Generator):
         )
         self.up = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
         self.merge = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for width in widths[:-1])
-        self.head = _Switched(sets, widths[0], 2 * cell**2, 1, 1)
+        self.bank = _FilterBank(network.filters, cell) if network.filters else None
+        self.head = _Switched(sets, widths[0], (2 + network.filters) * cell**2, 1, 1)
         for parameter in self.head.parameters():
             nn.init.zeros_(parameter)
 
@@ -72,8 +73,47 @@ class Compact(Generator):
             features = torch.relu(self.merge[level](coarse + skips[level]))
 
         cells = self.head(features, choice, 2 / _GAIN, 0).float()
-        pixels = functional.pixel_shuffle(cells, self.cell)
-        return image + pixels[:, :1] + pixels[:, 1:] * centred
+        if self.bank is None:
+            pixels = functional.pixel_shuffle(cells, self.cell)
+            return image + pixels[:, :1] + pixels[:, 1:] * centred
+        area = self.cell**2
+        change, weighted = cells[:, :area], cells[:, area:] * self.bank(centred)
+        for start in range(0, weighted.shape[1], area):
+            change = change + weighted[:, start : start + area]
+        return image + functional.pixel_shuffle(change, self.cell)
+
+
+class _FilterBank(nn.Module):
+    """The input and linear filters of it, with the pixels of each cell as channels.
+
+    What passes through these does not depend on where the grid of cells falls.
+    """
+
+    def __init__(self, count: int, cell: int) -> None:
+        super().__init__()
+        self.cell = cell
+        # To begin with, what blurs of several widths remove.
+        offsets = torch.arange(cell + 1.0) - cell // 2
+        squares = offsets[:, None] ** 2 + offsets**2
+        blurs = torch.exp(-squares / torch.logspace(0, 1, count)[:, None, None])
+        self.taps = nn.Parameter((squares == 0) * 1.0 - blurs / blurs.sum((1, 2), keepdim=True))
+        # For each pixel of a cell and each place in its window, which tap lies there, if any.
+        taps = torch.eye((cell + 1) ** 2).view(-1, cell + 1, cell + 1)
+        placed = [
+            functional.pad(taps, (left, cell - 1 - left, top, cell - 1 - top))
+            for top, left in product(range(cell), repeat=2)
+        ]
+        self.register_buffer("placing", torch.stack(placed, 1).flatten(1), persistent=False)
+
+    def forward(self, image: Tensor) -> Tensor:
+        placing, side = self.get_buffer("placing"), 2 * self.cell
+        # In full precision: these carry the picture itself.
+        with torch.autocast(image.device.type, enabled=False):
+            itself = placing[len(placing) // 2][None]
+            kernels = torch.cat([itself, 2 * self.taps.flatten(1) @ placing])
+            return functional.conv2d(
+                image, kernels.view(-1, 1, side, side), None, self.cell, self.cell // 2
+            )
 
 
 class _Switched(nn.Module):

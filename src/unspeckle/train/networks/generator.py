@@ -20,6 +20,8 @@ class Network:
     """Residual blocks at each level."""
     cell: Annotated[int, Range(1, 8)] = 4
     """Side of the cell of pixels that one position of the finest level stands for."""
+    filters: Annotated[int, Range(0, 8)] = 0
+    """For compact: linear filters of the input that each pixel may draw on, besides itself."""
     norm: Norm = "none"
     """For hrnet, unet and dncnn. ``instance`` rules out tiles, and makes a cine flicker."""
     depth: Annotated[int, Range(0, 16)] = 2

@@ -14,9 +14,14 @@ from torch.nn import functional
 from unspeckle.core.errors import InputError
 from unspeckle.core.options import Range
 from unspeckle.core.scan import MODALITIES, TASKS, Modality, Task
+from unspeckle.display.calibration import Form
 from unspeckle.methods import network_file
 from unspeckle.runtime.card import MASKS, Card, Domain, modality_vector
+from unspeckle.runtime.session import load
+from unspeckle.simulate.draws import log_uniform
+from unspeckle.train.agreement import SecondPass, disagreement
 from unspeckle.train.data.augment import Augment, augmented_crop
+from unspeckle.train.data.findings import Findings, add_findings
 from unspeckle.train.data.folders import matching, paired_folders
 from unspeckle.train.data.pairs import EVENLY, Pairs, TaskShares, random_crop, unit
 from unspeckle.train.data.simulated import Simulated, simulated_pairs
@@ -27,13 +32,17 @@ from unspeckle.train.networks import Network, build
 from unspeckle.train.optimiser import Optimiser
 from unspeckle.train.recipe import Batch, Loop, Losses, Recipe, Validation
 
+_MOST_SHIFT = 8
+
 
 @dataclass(frozen=True)
 class SupervisedConfig:
     loop: Loop = field(default_factory=Loop)
     network: Network = field(default_factory=Network)
     start: Path | None = None
-    """A model to train further, or ``fast``. It replaces ``network``."""
+    """A model to train further, or ``fast``. It replaces ``network`` and ``form``."""
+    form: Form = "nominal"
+    """What the network is shown, in training and in use."""
     optimiser: Optimiser = field(default_factory=Optimiser)
     augment: Augment = field(default_factory=Augment)
     pairs: Path | None = None
@@ -45,11 +54,12 @@ class SupervisedConfig:
     exclude: tuple[str, ...] = ()
     simulated: tuple[Simulated, ...] = ()
     taught: tuple[Taught, ...] = ()
+    findings: Findings = field(default_factory=Findings)
     task_shares: TaskShares = EVENLY
     unhinted: Annotated[float, Range(0, 1)] = 0.25
     """Share of the crops whose modality is withheld."""
     loss: Literal["log-mse", "l1", "mse"] = "log-mse"
-    """The next four settings belong to ``log-mse``."""
+    """The next four settings, and the weight of findings, belong to ``log-mse``."""
     error_floor: Annotated[float, Range(1e-3, 255)] = 3.0
     """In grey levels. Above it the loss counts relative error, and below it absolute."""
     salience: Annotated[float, Range(0, 1e3)] = 0.0
@@ -70,8 +80,9 @@ class Supervised(Recipe):
 
     def __init__(self, config: SupervisedConfig) -> None:
         if config.start:
-            network, generator = imported(network_file(config.start))
-            config = replace(config, network=network)
+            start = network_file(config.start)
+            network, generator = imported(start)
+            config = replace(config, network=network, form=load(start).card.form)
         else:
             generator = build(config.network, len(MASKS["despeckle"]))
         super().__init__(config)
@@ -87,7 +98,8 @@ class Supervised(Recipe):
     def prepare(self, cache: Path) -> None:
         config, loop = self.config, self.config.loop
         if config.pairs:
-            self.sources = [(1.0, paired_folders(config.pairs, config.modality, loop.crop))]
+            pairs = paired_folders(config.pairs, config.modality, config.form, loop.crop)
+            self.sources = [(1.0, pairs)]
             return
         if not config.simulated:
             raise InputError(
@@ -95,38 +107,69 @@ class Supervised(Recipe):
             )
         anatomy = [matching(config.data, s.anatomy, config.exclude) for s in config.simulated]
         scans = [matching(config.data, t.scans, config.exclude) for t in config.taught]
-        side = max(loop.crop + 32, 160)
+        side = max(loop.crop + 32, 160 if config.form == "nominal" else 0)
         for n, (simulated, files) in enumerate(zip(config.simulated, anatomy, strict=True)):
             path, seed = cache / f"simulated-{n}.npy", [loop.seed, 0, n]
-            pairs = simulated_pairs(simulated, files, side=side, seed=seed, cache=path)
-            self.sources.append((simulated.share, pairs))
+            pairs = simulated_pairs(
+                simulated, files, form=config.form, side=side, seed=seed, cache=path
+            )
+            self.sources.append((simulated.share, replace(pairs, agreement=simulated.agreement)))
         for n, (taught, files) in enumerate(zip(config.taught, scans, strict=True)):
             path, seed = cache / f"taught-{n}.npz", [loop.seed, 1, n]
-            pairs = taught_pairs(taught, files, side=loop.crop, seed=seed, cache=path)
-            self.sources.append((taught.share, pairs))
+            side = loop.crop + _MOST_SHIFT
+            pairs = taught_pairs(taught, files, form=config.form, side=side, seed=seed, cache=path)
+            self.sources.append((taught.share, replace(pairs, agreement=taught.agreement)))
 
     def groups(self) -> dict[str, tuple[list[nn.Module], Optimiser]]:
         return {"generator": ([self.generator], self.config.optimiser)}
 
     def batch(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        crops, masks, hints, saliences = [], [], [], []
-        for _ in range(self.config.loop.batch):
+        config, side = self.config, self.config.loop.crop
+        crops: list[np.ndarray] = []
+        masks, hints, saliences, agreements, passes = [], [], [], [], []
+        while len(crops) < config.loop.batch:
             _, pairs = self.sources[_draw(rng, [share for share, _ in self.sources])]
             task = _draw(rng, self._shares(pairs))
             example = pairs.training[int(rng.integers(len(pairs.training)))]
-            crop, augment = self.config.loop.crop, self.config.augment
-            crops.append(augmented_crop(rng, example[[0, 1 + task]], crop, augment))
-            masks.append(MASKS[pairs.tasks[task]])
-            hints.append(modality_vector(pairs.modality) * (rng.random() >= self.config.unhinted))
-            saliences.append(self.config.salience * (pairs.modality == "us"))
+            twice = pairs.agreement and len(crops) + 1 < config.loop.batch
+            room = min(_MOST_SHIFT, min(example.shape[1:]) - side) if twice else 0
+            pictures = self._crop(rng, example, pairs, task, side + room)
+            drawn = [pictures]
+            if twice:
+                # Depth is a physical direction to deconvolution, so only despeckling may turn.
+                turns = config.augment.turns * (pairs.tasks[task] == "despeckle")
+                passes.append(SecondPass.drawn(rng, len(crops), room, turns))
+                drawn = [pictures[:, :side, :side], passes[-1].of(pictures, side)]
+            crops += drawn
+            masks += [MASKS[pairs.tasks[task]]] * len(drawn)
+            hint = modality_vector(pairs.modality) * (rng.random() >= config.unhinted)
+            hints += [hint] * len(drawn)
+            saliences += [config.salience * (pairs.modality == "us")] * len(drawn)
+            agreements += [pairs.agreement] * len(drawn)
         stacked = np.array(crops)
         return {
             "noisy": stacked[:, :1].copy(),
-            "answer": stacked[:, 1:].copy(),
+            "answer": stacked[:, 1:2].copy(),
+            "findings": stacked[:, 2:].copy(),
             "mask": np.array(masks, np.float32),
             "modality": np.array(hints),
             "salience": np.array(saliences, np.float32),
+            "agreement": np.array(agreements, np.float32),
+            "passes": np.array(passes, np.int64),
         }
+
+    def _crop(
+        self, rng: np.random.Generator, example: np.ndarray, pairs: Pairs, task: int, side: int
+    ) -> np.ndarray:
+        """(3, side, side): an input, its answer, and the weights of the findings in them."""
+        config, despeckling = self.config, pairs.tasks[task] == "despeckle"
+        augment = config.augment if despeckling else replace(config.augment, turns=0)
+        pair = np.ascontiguousarray(augmented_crop(rng, example[[0, 1 + task]], side, augment))
+        if config.form == "standard":  # no calibration is exact
+            pair *= log_uniform(rng, 0.87, 1.15)
+        findings = config.findings if despeckling else Findings()
+        weights = add_findings(rng, pair, pair[0] - pair[1], findings)
+        return np.array([*pair, weights])
 
     def losses(self, batch: Batch, step: int) -> Losses:
         config, answer = self.config, batch["answer"]
@@ -136,7 +179,9 @@ class Supervised(Recipe):
             yield "generator", {config.loss: plain(restored, answer)}
             return
         weights = 1 + batch["salience"].view(-1, 1, 1, 1) * salience(batch["noisy"])
-        error = (weights * (restored - answer).square()).mean(dim=(1, 2, 3))
+        error = ((weights + batch["findings"]) * (restored - answer).square()).mean(dim=(1, 2, 3))
+        if passes := [SecondPass(*row) for row in batch["passes"].tolist()]:
+            error = error + batch["agreement"] * disagreement(restored, passes)
         # The logarithm makes a decibel gained count alike in every crop, so that the noisiest
         # do not drown the nearly clean.
         log_error = (error + (config.error_floor / 255) ** 2).log()
@@ -177,6 +222,7 @@ class Supervised(Recipe):
             reach=self.generator.reach,
             data="The trainer's own paired scans." if own else self.config.credit,
             licence="" if own else self.config.licence,
+            form=self.config.form,
         )
 
     def _shares(self, pairs: Pairs) -> list[float]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unspeckle.core.masks import cells, covered, grown, padded, pixels_of, shrunk, sweep
+from unspeckle.display.masks import cells, covered, grown, padded, pixels_of, shrunk, sweep
 
 BLACK = 16
 """The highest level that fluid shows."""

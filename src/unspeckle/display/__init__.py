@@ -1,0 +1,1 @@
+"""From stored values to the picture that a method sees, and back."""

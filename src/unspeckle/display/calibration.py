@@ -1,0 +1,142 @@
+"""Between a frame as it is stored and the grey picture of its tissue that a method works on."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from unspeckle.core.scan import without_alpha
+from unspeckle.display.colour import ColourMap, is_grey, to_grey
+from unspeckle.display.graphics import BLACK, find_graphics
+from unspeckle.display.levels import Box, trimmed
+from unspeckle.display.masks import filled, flat_areas
+from unspeckle.display.scales import BYTES, Window, as_bytes, measured
+
+Form = Literal["nominal", "standard"]
+"""What a method is shown.
+
+``nominal`` is the picture at its stored size, on the range that its type implies, such as 0 to
+255. ``standard`` is the same whatever the storage: the darkest tissue is 0, bright tissue is
+``STANDARD_BRIGHT``, and one pixel is one grain of speckle.
+"""
+
+STANDARD_BRIGHT = 0.75
+
+
+class View(NamedTuple):
+    """One frame, as a method sees it."""
+
+    pixels: np.ndarray
+    """As stored."""
+    shown: np.ndarray
+    """(depth, lateral) float32 from 0 to 1, with overlays and empty pixels filled in."""
+    tissue: np.ndarray
+    """True where the frame may change."""
+
+
+Restored = tuple[View, np.ndarray]
+"""A view, and what a method made of its picture."""
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """What is settled once for a whole recording, so that its frames do not flicker."""
+
+    window: Window
+    colours: ColourMap | None = None
+    region: np.ndarray | None = None
+    """(depth, lateral) bool: where the file says that tissue may be."""
+    graphics: bool = True
+    """Whether anything may have been drawn on the frames."""
+    padding: tuple[float, ...] = ()
+    """Values that mark pixels outside the scan."""
+    form: Form = "nominal"
+    gain: float = 1.0
+    """From a view's picture to the grey scale of the form."""
+    grain: tuple[float, float] = (1.0, 1.0)
+    """(depth, lateral) pixels of a frame to one pixel of the form."""
+    box: Box | None = None
+    """Where the tissue lies. Every frame is resampled on this one grid."""
+    ceiling: float = 1.0
+    """The most that a result may reach, on the scale of a view's picture."""
+    rival: "tuple[float, Calibration] | None" = None
+    """If the polarity is in doubt: the share of a result that comes from the other reading."""
+
+    @property
+    def white(self) -> float:
+        """The stored value that is 1 on the form's grey scale."""
+        return float(self.window.value_at(1 / self.gain))
+
+    def view(self, pixels: np.ndarray) -> View:
+        """Of one stored frame."""
+        grey, coloured = to_grey(pixels, self.colours)
+        # Margins are cut off first, so that their size and value cannot sway what follows.
+        inner = trimmed(grey) if self.form == "standard" else np.s_[:, :]
+        shown, tissue = self._masked(
+            pixels[inner],
+            np.ascontiguousarray(grey[inner]),
+            None if coloured is None else coloured[inner],
+        )
+        if shown.shape != grey.shape:
+            parts = shown, tissue
+            shown, tissue = (np.zeros(grey.shape, part.dtype) for part in parts)
+            shown[inner], tissue[inner] = parts
+        return View(pixels, shown, tissue if self.region is None else tissue & self.region)
+
+    def _masked(
+        self, pixels: np.ndarray, grey: np.ndarray, coloured: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        shown = self.window.to_display(grey)
+        hidden = np.zeros(grey.shape, bool)
+        if pixels.dtype.kind == "f":
+            hidden |= ~measured(without_alpha(pixels)).all(axis=2)
+            shown[hidden] = 0
+        for value in self.padding:
+            hidden |= grey == value
+        if coloured is not None:
+            hidden |= coloured
+        screen = flat_areas(grey)
+        if self.graphics:
+            levels = grey if grey.dtype == np.uint8 and self.window == BYTES else as_bytes(shown)
+            ink, screen = find_graphics(levels, screen, coloured)
+            hidden |= ink
+            # Black beside tissue may be fluid, whose edge is real. Anything brighter would glow.
+            hidden |= screen & (levels > BLACK)
+        return filled(shown, hidden), ~(screen | hidden)
+
+    def paint(self, view: View, restored: np.ndarray, strength: float) -> np.ndarray:
+        """A new stored frame, moved by ``strength`` from the view's picture to ``restored``."""
+        pixels, shown, tissue = view
+        if pixels.ndim == 2 and pixels.dtype == np.uint8 and self.window == BYTES and strength == 1:
+            painted = as_bytes(restored)
+            np.copyto(painted, pixels, where=~tissue)
+            return painted
+
+        # Adding the change, and not mapping the result back, keeps values that the window clips.
+        painted, restored = pixels.copy(), restored.clip(0, self.ceiling)
+        change = self.window.change(shown, restored, tissue, np.result_type(pixels, np.float32))
+        if self.form == "standard":
+            # But a null of speckle that lies under black has been filled, and must leave no dot.
+            under = np.nonzero((shown == 0) & tissue)
+            grey, _ = to_grey(pixels[under][None], self.colours)
+            change[under] += (self.window.low - grey[0]) * np.minimum(restored[under] * 10, 1)
+        changes = [change] * 3
+        if self.colours and not self.window.logarithmic and not is_grey(without_alpha(pixels)):
+            changes = self.colours.changes(self.window.value_at(shown), change)
+        for plane, step in zip(np.moveaxis(without_alpha(painted), 2, 0), changes, strict=False):
+            moved = _moved(plane, step * strength)
+            np.copyto(plane, moved, "unsafe", where=tissue)
+        return painted
+
+
+def _moved(values: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """The sum, within what the type of ``values`` can hold."""
+    if values.dtype.kind == "f":
+        limits: Any = np.finfo(values.dtype)
+    else:
+        limits = np.iinfo(values.dtype)
+        np.rint(change, out=change)
+    change += values
+    # The largest 64-bit integers round up, out of range, as floats.
+    highest = float(limits.max) * (1 - 2**-52 * (limits.bits > 32))
+    return change.clip(limits.min, highest, out=change)

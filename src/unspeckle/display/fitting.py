@@ -1,0 +1,177 @@
+"""Measuring a recording's calibration from a few of its frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+
+from unspeckle.core.errors import InputError
+from unspeckle.core.options import Range
+from unspeckle.core.scan import Polarity, Scan, checked_frames
+from unspeckle.core.stream import Stream
+from unspeckle.display.calibration import STANDARD_BRIGHT, Calibration, Form, View
+from unspeckle.display.colour import fit_colours, to_grey
+from unspeckle.display.grain import MAX_GRAIN, measure_grain, within_aspect
+from unspeckle.display.levels import (
+    HEADROOM,
+    Box,
+    bounding_box,
+    find_padding,
+    measure_levels,
+    textured_lattice,
+    trimmed,
+)
+from unspeckle.display.polarity import reversed_share
+from unspeckle.display.scales import WHITES, Window, fit_window, measured, nominal_padding
+
+Grain = Annotated[float, Range(1, MAX_GRAIN)]
+Value = Annotated[float, Range(-1e300, 1e300)]
+
+# Frames, and pixels in all, that a calibration is measured on.
+_MOST_FRAMES, _MOST_PIXELS = 8, 2**24
+# The most that a result may reach, on the standard scale. Deconvolved points outshine any input.
+_CEILING = 1.9
+# Shares of the tissue that lie below black. On a linear scale nothing has clipped speckle's nulls.
+_UNDER_BLACK = {False: 0.001, True: 0.015}
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What the user states, in place of what would be measured."""
+
+    window: tuple[Value, Value] | None = None
+    """The stored values of black and of white."""
+    polarity: Polarity | None = None
+    grain: tuple[Grain, Grain] | None = None
+    whole_frame: bool = False
+    """Nothing is taken for a graphic, or as outside the tissue."""
+
+
+def calibrate(scan: Scan, form: Form = "nominal", stated: Overrides | None = None) -> Calibration:
+    """How to show every frame of a scan to a method that expects ``form``.
+
+    Parameters
+    ----------
+    scan : Scan
+        On the ``display``, ``amplitude`` or ``intensity`` scale.
+    form : "nominal" or "standard"
+    stated : Overrides
+
+    Returns
+    -------
+    Calibration
+    """
+    stated, frames = stated or Overrides(), checked_frames(scan)
+    if scan.tissue is not None and scan.tissue.shape != frames.shape[1:3]:
+        raise InputError("its tissue mask does not fit its frames; crop both, or drop it.")
+    window = _stated_window(stated, logarithmic=scan.scale != "display")
+    in_colour = frames.shape[3:] in ((3,), (4,))
+    sample: list[np.ndarray] = []
+    if form == "standard" or window or in_colour or frames.dtype != np.uint8:
+        count = int(np.clip(_MOST_PIXELS // np.prod(frames.shape[1:3]), 1, _MOST_FRAMES))
+        sample = list(frames.spread(count if form == "standard" else _MOST_FRAMES))
+    if form == "standard" or window:
+        frames = Stream((len(sample), *frames.shape[1:]), frames.dtype, lambda n: iter(sample))
+
+    usual = fit_window(frames, scan.scale)
+    colours = fit_colours(sample, usual) if in_colour else None
+    if colours and stated.whole_frame:
+        colours = replace(colours, tolerance=np.inf)
+    reversed_ = stated.polarity == "black-on-white"
+    nominal = Calibration(
+        window or (usual.reversed() if reversed_ else usual),
+        colours,
+        None if stated.whole_frame else scan.tissue,
+        graphics=scan.scale == "display" and not stated.whole_frame,
+    )
+    if form == "nominal":
+        return replace(nominal, padding=nominal_padding(sample, scan.scale))
+
+    found, views = _standard(scan, sample, nominal, stated)
+    if window or stated.polarity or scan.scale != "display" or not found.box:
+        return found
+    # Where the evidence is mixed, both readings are restored and blended, so that nothing jumps.
+    share = reversed_share(*_tissue_of(views, found.box), found.grain)
+    if not share:
+        return found
+    other, _ = _standard(scan, sample, replace(nominal, window=usual.reversed()), stated)
+    if share == 1:
+        return other
+    likelier, rival = (other, found) if share > 0.5 else (found, other)
+    return replace(likelier, rival=(min(share, 1 - share), rival))
+
+
+def _tissue_of(views: Sequence[View], box: Box) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    return [view.shown[box] for view in views], [view.tissue[box] for view in views]
+
+
+def _stated_window(stated: Overrides, *, logarithmic: bool) -> Window | None:
+    if logarithmic and stated.polarity == "black-on-white":
+        raise InputError("amplitude and intensity have no polarity; leave it (--polarity) out.")
+    if stated.window is None:
+        return None
+    black, white = stated.window
+    if stated.polarity:
+        black, white = sorted(stated.window, reverse=stated.polarity == "black-on-white")
+    if black == white or (logarithmic and not 0 < black < white):
+        needed = "two rising values above zero" if logarithmic else "two different values"
+        raise InputError(f"window must be black and white, as {needed}; not {stated.window}.")
+    return Window(black, white, logarithmic)
+
+
+def _standard(
+    scan: Scan, sample: Sequence[np.ndarray], nominal: Calibration, stated: Overrides
+) -> tuple[Calibration, list[View]]:
+    """With the polarity of ``nominal``. Also returns its views of the sample."""
+    found = _with_levels(sample, replace(nominal, form="standard"), stated)
+    views = [found.view(frame) for frame in sample]
+    found = replace(found, box=bounding_box(np.any([view.tissue for view in views], axis=0)))
+    if stated.grain or not found.box:
+        return replace(found, grain=stated.grain or found.grain), views
+    grain = measure_grain(*_tissue_of(views, found.box), found.gain)
+    if scan.spacing:
+        grain = within_aspect(grain, scan.spacing, scan.modality)
+    return replace(found, grain=tuple(grain.tolist())), views
+
+
+def _with_levels(
+    sample: Sequence[np.ndarray], start: Calibration, stated: Overrides
+) -> Calibration:
+    """The window, gain and padding. Levels are measured as heights over ``start``'s black."""
+    window, greys, lattices = start.window, [], []
+    for frame in sample:
+        grey, coloured = to_grey(frame, start.colours)
+        inner = trimmed(grey)
+        if start.region is not None and not stated.whole_frame:
+            coloured = ~start.region if coloured is None else coloured | ~start.region
+        greys.append(grey[inner])
+        lattices.append(
+            textured_lattice(grey[inner], None if coloured is None else coloured[inner])
+        )
+    padding = () if window.logarithmic else find_padding(greys, lattices, spans=0.5)
+
+    def extreme(grey: np.ndarray) -> float:
+        valid = measured(grey) if grey.dtype.kind == "f" else True
+        for value in padding:
+            valid = valid & (grey != value)
+        values = grey if valid is True else grey[valid]
+        return float((np.max if window.span > 0 else np.min)(values)) if values.size else window.low
+
+    highest = float(np.nan_to_num(window.heights(np.array(list(map(extreme, greys))))).max())
+    levels = None
+    if not stated.window:
+        heights = [window.heights(lattice) for lattice in lattices]
+        levels = measure_levels(heights, _UNDER_BLACK[window.logarithmic])
+    black, bright = levels or (0, STANDARD_BRIGHT)
+    white = black + (bright - black) / STANDARD_BRIGHT
+    peak = float(np.clip(highest, bright if levels else white, black + HEADROOM * (bright - black)))
+    low, high = (float(window.value_at(level)) for level in (black, peak))
+    window, gain = Window(low, high, window.logarithmic), (peak - black) / (white - black)
+
+    # A picture stays within the usual range that it came in, such as 0 to 1.
+    ceiling = _CEILING / gain
+    if not window.logarithmic and min(low, high) >= 0 and max(low, high) <= WHITES[-1]:
+        limit = next(each for each in WHITES if each >= high) if high > low else 0
+        ceiling = min(ceiling, (limit - low) / window.span)
+    return replace(start, window=window, gain=gain, padding=padding, ceiling=ceiling)
