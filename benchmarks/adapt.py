@@ -17,8 +17,8 @@ from scoring import Table, against, average, show
 
 import unspeckle
 from unspeckle.display.scales import as_bytes
-from unspeckle.methods import network_file
-from unspeckle.runtime.card import MASKS, modality_vector
+from unspeckle.models.card import MASKS, modality_vector
+from unspeckle.pipeline.methods import network_file
 from unspeckle.simulate import Scanner, simulate
 from unspeckle.simulate.tissue import random_tissue
 from unspeckle.train.adapt import adapt

@@ -17,7 +17,7 @@ from scipy import io, ndimage, signal, stats
 
 from unspeckle.beamform import Acquisition, delay_and_sum, read_channels
 from unspeckle.deconvolve.joint_sparse import joint_sparse
-from unspeckle.display.envelope import envelope, log_compress
+from unspeckle.display.b_mode import envelope, log_compress
 from unspeckle.simulate.channels import simulate_channels
 
 L74_WIRES = [(row, 50) for row in (440, 573, 711, 849, 1001, 1136, 1274, 1410, 1545)]

@@ -19,8 +19,8 @@ from fidelity_study.summary import table
 from PIL import Image
 
 from unspeckle import UnspeckleError, restore
-from unspeckle.core.files import atomic
-from unspeckle.methods import engine
+from unspeckle.io.outputs import atomic
+from unspeckle.pipeline.methods import engine
 from unspeckle.report.comparison import choose_methods
 
 HEADING = "## Results"

@@ -20,7 +20,7 @@ from unspeckle.core.threads import thread_count
 from unspeckle.filters.gaussian import gaussian
 from unspeckle.filters.nllr import nllr
 from unspeckle.filters.nlm import nlm
-from unspeckle.methods import METHODS
+from unspeckle.pipeline.methods import METHODS
 from unspeckle.simulate import Scanner, Simulation, simulate
 
 FILTERS: dict[str, Filter] = {"input": np.copy} | {

@@ -1,6 +1,6 @@
 """Reproduce Zhou et al.; see docs/oct-paper.md. Run it again to resume."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from unspeckle.train.export import export
 from unspeckle.train.loop import Run
 from unspeckle.train.networks.overlapped import Overlapped
 from unspeckle.train.recipes import RECIPES
+from unspeckle.train.settings import as_table
 
 Scans = list[tuple[np.ndarray, np.ndarray | None]]
 """Raw scans, each with its reference if there is one."""
@@ -57,7 +58,7 @@ def train_all(study: Study, pairs: Path) -> dict[str, Path]:
     paper = study.preset == "paper"
     hrnet = both | ({"loop.crop": SIDE} if paper else {})
     unet = {"loop.crop": 256} if paper else {}  # the only size under 450 that eight levels allow
-    backbone = {"network": asdict(study.config("edge-cgan", {}).network), **unet}
+    backbone = {"network": as_table(study.config("edge-cgan", {}).network), **unet}
     runs = {
         PROPOSED: ("proposed", "hierarchical", hrnet, None),
         "U-Net": ("unet", "hierarchical", both | backbone | {"hierarchy": 0}, None),
@@ -82,7 +83,11 @@ def train_all(study: Study, pairs: Path) -> dict[str, Path]:
         config = study.config("hierarchical", hrnet)
         recipe = Run(RECIPES["hierarchical"], config, patched.parent).recipe
         network = Overlapped(recipe.generator, PATCH, overlap=2)
-        export(network, replace(recipe.card(), multiple=PATCH, reach=network.reach), patched)
+        export(
+            network,
+            replace(recipe.card(), multiple=PATCH, receptive_radius=network.receptive_radius),
+            patched,
+        )
     return models | {"Proposed, in patches": patched}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from unspeckle import metrics
-from unspeckle.core.files import atomic
+from unspeckle.io.outputs import atomic
 from unspeckle.train.loop import train
 from unspeckle.train.recipes import RECIPES
 from unspeckle.train.settings import load_preset

@@ -21,11 +21,11 @@ from scoring import Table, show
 import unspeckle
 from unspeckle.beamform import Acquisition, delay_and_sum
 from unspeckle.display.scales import as_bytes
-from unspeckle.export import export
-from unspeckle.methods import METHODS, network_file
-from unspeckle.runtime.session import load, open_session
+from unspeckle.models.session import load, open_session
+from unspeckle.pipeline.methods import METHODS, network_file
 from unspeckle.simulate import Scanner, Tissue, simulate
 from unspeckle.simulate.channels import simulate_channels
+from unspeckle.workflows.export import export
 
 # Small, typical, and ten times the pixels.
 SIDES = (160, 512, 1620)
@@ -70,11 +70,11 @@ def eager(recipe: str) -> Callable[[], object]:
     """A paper's network at its published size. Untrained weights take as long."""
     import torch
 
-    from unspeckle.train.networks.unhinted import Unhinted
+    from unspeckle.train.networks.without_modality import WithoutModality
     from unspeckle.train.recipes import RECIPES
     from unspeckle.train.settings import load_preset
 
-    network = Unhinted(load_preset(RECIPES[recipe], "paper", {}).network, 512).eval()
+    network = WithoutModality(load_preset(RECIPES[recipe], "paper", {}).network, 512).eval()
     return partial(torch.inference_mode()(network), torch.rand(1, 1, 512, 512))
 
 

@@ -14,9 +14,9 @@ from ultrasound_scans import PSF, phantom, phantom_regions, prepare, scan
 import unspeckle
 from unspeckle import metrics
 from unspeckle.core.scan import TASKS
-from unspeckle.display.envelope import B_MODE_RANGE_DB
+from unspeckle.display.b_mode import B_MODE_RANGE_DB
 from unspeckle.report.panels import panels
-from unspeckle.targets import ANSWERS, INPUTS
+from unspeckle.workflows.targets import ANSWERS, INPUTS
 
 Methods = dict[str, dict[str, Any]]
 """The options of ``restore``, by method."""

@@ -11,13 +11,13 @@ from scoring import picmus
 
 from unspeckle import metrics
 from unspeckle.core.errors import TrainingError
-from unspeckle.display.envelope import log_compress
+from unspeckle.display.b_mode import log_compress
 from unspeckle.display.scales import as_bytes
-from unspeckle.restore import HEADROOM_DB
+from unspeckle.pipeline.restoring import HEADROOM_DB
 from unspeckle.simulate import Tissue, anatomy_map
-from unspeckle.simulate.draws import complex_noise
+from unspeckle.simulate.sampling import complex_noise
 from unspeckle.simulate.tissue import random_tissue
-from unspeckle.targets import ANSWERS, INPUTS, make_targets
+from unspeckle.workflows.targets import ANSWERS, INPUTS, make_targets
 
 # Deviations in pixels of the point-spread function, standing for the paper's 8.5 MHz.
 PSF = np.array([2.0, 2.2])

@@ -9,10 +9,10 @@ from PIL import Image
 from scipy import ndimage
 
 from unspeckle.core.scan import Modality
-from unspeckle.display.envelope import log_compress
+from unspeckle.display.b_mode import log_compress
 from unspeckle.display.scales import as_bytes
 from unspeckle.simulate import Scanner, Tissue, simulate
-from unspeckle.simulate.geometry import Geometry
+from unspeckle.simulate.grid import BeamGrid
 
 SEED = 770_113  # training counts its seeds from 0
 SIDE = 192
@@ -62,8 +62,8 @@ def simulated(
     """
     modality, scanner = SCANNERS[name]
     change_db = np.zeros((SIDE, SIDE)) if change_db is None else change_db
-    geometry = Geometry(scanner, change_db.shape)
-    sides = zip(geometry.grid, change_db.shape, geometry.margin, strict=True)
+    beams = BeamGrid(scanner, change_db.shape)
+    sides = zip(beams.grid, change_db.shape, beams.margin, strict=True)
     pads = [(margin, grid - side - margin) for grid, side, margin in sides]
     brightness = _TISSUE + change_db / (scanner.brightest_db - scanner.noise_db)
     tissue = Tissue.diffuse(np.pad(brightness.clip(0), pads, "edge").astype(np.float32))

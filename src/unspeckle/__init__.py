@@ -10,7 +10,7 @@ from unspeckle.core.errors import (
 )
 from unspeckle.core.scan import Scan
 from unspeckle.io import read, stream, write
-from unspeckle.restore import restore
+from unspeckle.pipeline.restoring import restore
 
 __all__ = [
     "FileError",

@@ -6,13 +6,12 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from scipy import fft
 
-from unspeckle.averaging.likeness import Band
-from unspeckle.averaging.motion import Motion, find_motion
+from unspeckle.averaging.registration import Motion, find_motion
+from unspeckle.averaging.similarity import BandPass
 from unspeckle.core.errors import InputError
-from unspeckle.core.options import Range, checked, choose
-from unspeckle.core.scan import Scale, as_frames
-from unspeckle.display.colour import luminance
-from unspeckle.display.masks import filled, flat_areas
+from unspeckle.core.scan import Scale, as_frames, luminance
+from unspeckle.core.settings import Range, checked, choose
+from unspeckle.display.morphology import filled, flat_areas
 from unspeckle.display.scales import fit_window, measured
 
 MIN_MATCH = 0.9
@@ -69,15 +68,15 @@ def average(
         return filled(window.to_display(grey), ~measured(grey))
 
     def register(chosen: int) -> Average:
-        band = Band.fit(picture(chosen))
-        fixed = band.of(picture(chosen))
+        band_pass = BandPass.fit(picture(chosen))
+        fixed = band_pass.of(picture(chosen))
         repeats = []
         for number in range(len(frames)):
             motion, match = Motion(np.zeros(fixed.shape[1]), 0.0), 1.0
             if number != chosen:
-                moving = band.of(picture(number))
+                moving = band_pass.of(picture(number))
                 motion = find_motion(fixed, moving)
-                match = band.match(fixed, motion.undo(moving, order=1))
+                match = band_pass.match(fixed, motion.undo(moving, order=1))
             repeats.append(Repeat(motion, match, match >= min_match))
             if progress:
                 progress(1)

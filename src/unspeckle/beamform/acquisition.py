@@ -2,17 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from unspeckle.beamform.geometry import Geometry, Lines
-from unspeckle.core.errors import FileError, InputError
-from unspeckle.core.options import Range, choose, from_table
-from unspeckle.core.settings_file import read_toml
+from unspeckle.core.errors import InputError
+from unspeckle.core.settings import Range, choose, from_table
 
-VERSION = 1
 Axis = Literal["samples", "channels", "transmits", "frames"]
 Count = Annotated[int, Range(2, 4096)]
 
@@ -169,14 +166,3 @@ def in_order(values: np.ndarray) -> bool:
     """Whether there are two or more values, all rising or all falling."""
     steps = np.diff(values)
     return len(steps) > 0 and bool((steps > 0).all() or (steps < 0).all())
-
-
-def read_acquisition(path: str | Path) -> Acquisition:
-    """Read and check an acquisition file."""
-    table = read_toml(Path(path), VERSION)
-    try:
-        acquisition = Acquisition.from_settings(table)
-        acquisition.geometry()  # so that what it lacks is reported against this file
-    except InputError as error:
-        raise FileError(f"{path}: {error}") from error
-    return acquisition

@@ -9,7 +9,7 @@ from numba import njit, prange
 from unspeckle.beamform.baseband import baseband
 from unspeckle.beamform.geometry import Geometry, Lines
 from unspeckle.core.errors import InputError
-from unspeckle.core.options import Range, checked_options
+from unspeckle.core.settings import Range, checked_options
 
 # The share of the aperture over which each window falls to zero.
 TAPERS = {"tukey": 0.5, "hann": 1.0, "none": 1e-6}

@@ -7,9 +7,9 @@ from scipy import ndimage
 
 from unspeckle.beamform.das import Beamformed
 from unspeckle.core.errors import InputError
-from unspeckle.core.options import Range, checked_options
 from unspeckle.core.scan import Scan
-from unspeckle.display.envelope import B_MODE_RANGE_DB, envelope, log_compress
+from unspeckle.core.settings import Range, checked_options
+from unspeckle.display.b_mode import B_MODE_RANGE_DB, envelope, log_compress
 
 MOST_PIXELS = 50_000_000
 

@@ -34,7 +34,7 @@ def adapt(
     with needs_extra("train", "Adapting"):
         from unspeckle.train.adapt import adapt
 
-    verdict = adapt(
+    assessment = adapt(
         folder,
         output,
         model=model,
@@ -46,12 +46,12 @@ def adapt(
         overwrite=overwrite,
         device=device,
     )
-    before, after = verdict.edges_kept
+    before, after = assessment.edges_kept
     print(
-        f"Estimated change on held-out frames: {verdict.gain_db:+.1f} dB. "
+        f"Estimated change on held-out frames: {assessment.gain_db:+.1f} dB. "
         f"Simulated edges kept: {before:.2f} before, {after:.2f} after."
     )
-    if verdict.better:
+    if assessment.better:
         print(f"Wrote the adapted model. Use it with: unspeckle restore SCAN --model {output}")
     else:
         print(f"No gain could be shown, so {output} is the model that you started from.")

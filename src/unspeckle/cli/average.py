@@ -43,13 +43,13 @@ def average(
     """
     from dataclasses import replace
 
-    from unspeckle.averaging.files import average_groups, read_repeats
     from unspeckle.averaging.repeats import MIN_MATCH
-    from unspeckle.core.outputs import check_output
-    from unspeckle.core.progress import progress_bar
+    from unspeckle.core.terminal import progress_bar
     from unspeckle.io import write
+    from unspeckle.io.folders import folder_scans
     from unspeckle.io.formats import output_format
-    from unspeckle.io.grey import folder_scans
+    from unspeckle.io.outputs import check_output
+    from unspeckle.workflows.averages import average_groups, read_repeats
 
     paths = [p for given in inputs for p in (folder_scans(given) if given.is_dir() else [given])]
     if raw and raw.resolve() == output.resolve():

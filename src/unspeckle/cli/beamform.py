@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from unspeckle.core.errors import FileError, InputError
-from unspeckle.core.files import atomic, refuse_existing
+from unspeckle.io.outputs import atomic, refuse_existing
 
 
 def beamform(
@@ -39,7 +39,7 @@ def beamform(
     import numpy as np
 
     from unspeckle import beamform as forming
-    from unspeckle.core.options import checked_options
+    from unspeckle.core.settings import checked_options
 
     _check_paths([file, acquisition], output, [iq, rf], overwrite)
     focusing = checked_options(

@@ -48,10 +48,10 @@ def compare(
     """
     from dataclasses import replace
 
-    from unspeckle.core.outputs import check_output, printable
-    from unspeckle.core.progress import progress_bar
+    from unspeckle.core.terminal import printable, progress_bar
     from unspeckle.io import stream
     from unspeckle.io.access import quiet
+    from unspeckle.io.outputs import check_output
     from unspeckle.metrics import Region, read_regions
     from unspeckle.report import comparison, saving
 

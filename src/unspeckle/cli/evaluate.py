@@ -6,7 +6,7 @@ import typer
 
 from unspeckle.cli.shared import Overwrite
 from unspeckle.core.errors import FileError
-from unspeckle.display.envelope import B_MODE_RANGE_DB
+from unspeckle.display.b_mode import B_MODE_RANGE_DB
 
 Reference = Annotated[Path | None, typer.Option(help="A clean picture of the same place.")]
 RegionsFile = Annotated[
@@ -36,10 +36,9 @@ def evaluate(
 
     Example: unspeckle evaluate restored --raw noisy --reference clean --csv figures.csv
     """
-    from unspeckle.core.outputs import check_output
-    from unspeckle.core.progress import progress_bar
-    from unspeckle.metrics.files import evaluate_cases
-    from unspeckle.metrics.partners import find_cases
+    from unspeckle.core.terminal import progress_bar
+    from unspeckle.io.outputs import check_output
+    from unspeckle.metrics.files import evaluate_cases, find_cases
     from unspeckle.report import tables
 
     cases = find_cases(output, reference, raw, regions)

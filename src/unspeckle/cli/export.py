@@ -33,9 +33,9 @@ def export(
 
     Example: unspeckle export -o probe.onnx --like sample.png --modality us --strength 0.8
     """
-    from unspeckle.export import export
-    from unspeckle.methods import network_file
-    from unspeckle.runtime.session import load
+    from unspeckle.models.session import load
+    from unspeckle.pipeline.methods import network_file
+    from unspeckle.workflows.export import export
 
     paths = export(
         output,

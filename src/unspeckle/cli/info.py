@@ -21,8 +21,8 @@ def info(
 
     Example: unspeckle info cine.dcm
     """
-    from unspeckle.batch.description import describe
-    from unspeckle.core.outputs import printable
+    from unspeckle.core.terminal import printable
+    from unspeckle.workflows.info import describe
 
     layout = shared.parse_layout(variable, axes, shape, dtype, offset)
     for heading, facts in describe(file, scale, shared.in_metres(spacing_mm), layout).items():

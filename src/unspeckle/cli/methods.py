@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from unspeckle.core.options import choose
-from unspeckle.methods import METHODS
+from unspeckle.core.settings import choose
+from unspeckle.pipeline.methods import METHODS
 
 
 def methods(
@@ -24,5 +24,5 @@ def methods(
     print(f"{row.summary}. Source: {row.citation}.")
     for option in row.options().values():
         bounds = getattr(option.annotation, "__metadata__", ())
-        limits = "".join(f" ({bound.low:g} to {bound.high:g})" for bound in bounds)
+        limits = "".join(f" ({bound.ge:g} to {bound.le:g})" for bound in bounds)
         print(f"  --set {option.name}={option.default}{limits}")

@@ -57,9 +57,10 @@ def restore(
 
     Example: unspeckle restore cine.dcm --task both -o clean.dcm
     """
-    from unspeckle import batch
-    from unspeckle.core.outputs import printable
-    from unspeckle.core.progress import progress_bar
+    from unspeckle.core.terminal import printable, progress_bar
+    from unspeckle.workflows.batch import Request
+    from unspeckle.workflows.planning import plan
+    from unspeckle.workflows.scheduling import run_all
 
     choices: dict[str, Any] = {
         "task": task,
@@ -76,8 +77,8 @@ def restore(
         "grain": grain,
     }
     layout = shared.parse_layout(variable, axes, shape, dtype, offset)
-    request = batch.Request(choices, shared.parse_settings(settings), layout, overwrite, device)
-    jobs = batch.plan(inputs, output, suffix=format, raw=shape is not None)
+    request = Request(choices, shared.parse_settings(settings), layout, overwrite, device)
+    jobs = plan(inputs, output, suffix=format, raw=shape is not None)
     outcomes = []
     # Job schedulers stop a run this way. As an exception, it also removes the unfinished file.
     handler = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
@@ -85,7 +86,7 @@ def restore(
         with progress_bar() as bar:
             files = bar.add_task("Files", total=len(jobs), visible=len(jobs) > 1)
             frames = bar.add_task("Frames", total=None, visible=not scheduler)
-            for outcome in batch.run_all(
+            for outcome in run_all(
                 jobs,
                 request,
                 scheduler=scheduler,

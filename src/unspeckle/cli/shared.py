@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.options import Device
 from unspeckle.core.scan import Polarity
+from unspeckle.core.settings import Device
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
 DeviceOption = Annotated[Device, typer.Option("--device", help="auto is a GPU if there is one.")]

@@ -34,11 +34,11 @@ def simulate(
 
     from unspeckle import Scan, write
     from unspeckle import simulate as simulator
-    from unspeckle.core.files import refuse_existing
-    from unspeckle.core.options import checked_options
-    from unspeckle.core.progress import progress_bar
+    from unspeckle.core.settings import checked_options
+    from unspeckle.core.terminal import progress_bar
     from unspeckle.display.scales import as_bytes
-    from unspeckle.io.grey import folder_pictures
+    from unspeckle.io.outputs import refuse_existing
+    from unspeckle.workflows.pictures import folder_pictures
 
     fixed = checked_options(simulator.Scanner, parse_settings(settings))
     paths = [

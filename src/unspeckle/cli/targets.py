@@ -23,8 +23,8 @@ def targets(
 
     Example: unspeckle targets echoes --scale rf -o domains
     """
-    from unspeckle.core.progress import progress_bar
-    from unspeckle.targets import make_targets
+    from unspeckle.core.terminal import progress_bar
+    from unspeckle.workflows.targets import make_targets
 
     options: dict[str, Any] = {"scale": scale, "tasks": task or (), "zoom": zoom}
     with progress_bar() as bar:

@@ -5,8 +5,8 @@ import typer
 
 from unspeckle.cli.shared import DeviceOption, Settings, parse_settings
 from unspeckle.core.errors import InputError, needs_extra
-from unspeckle.core.options import choose, options_of
 from unspeckle.core.scan import Modality
+from unspeckle.core.settings import choose, options_of
 
 
 def train(

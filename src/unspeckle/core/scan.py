@@ -18,6 +18,8 @@ MODALITIES: tuple[Modality, ...] = get_args(Modality)
 TASKS: tuple[Task, ...] = get_args(Task)
 SCALES: tuple[Scale, ...] = get_args(Scale)
 
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
 Frames = TypeVar("Frames", np.ndarray, Stream)
 
 
@@ -105,6 +107,21 @@ def without_alpha(pixels: np.ndarray) -> np.ndarray:
     if pixels.ndim == 2:
         return pixels[..., None]
     return pixels[..., : 3 if pixels.shape[2] > 2 else 1]
+
+
+def luminance(pixels: np.ndarray) -> np.ndarray:
+    """Rec. 601 luma of (..., channels) pixels in their own units. Grey is returned as it is."""
+    if is_grey(pixels):
+        return pixels[..., 0]
+    kind = np.result_type(pixels, np.float32)
+    red, green, blue = (np.multiply(pixels[..., n], LUMA[n], dtype=kind) for n in range(3))
+    return red + green + blue
+
+
+def is_grey(pixels: np.ndarray) -> bool:
+    return pixels.shape[-1] < 3 or all(
+        np.array_equal(pixels[..., 0], pixels[..., channel]) for channel in (1, 2)
+    )
 
 
 def checked_frames(scan: Scan) -> Stream:

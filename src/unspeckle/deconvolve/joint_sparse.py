@@ -6,10 +6,10 @@ from typing import Annotated
 import numpy as np
 from scipy import fft, ndimage
 
-from unspeckle.core.options import Range
+from unspeckle.core.settings import Range
 from unspeckle.deconvolve.pulse import analytic, bandwidth, estimate_pulse, offsets, power_spectrum
 from unspeckle.deconvolve.solver import recover
-from unspeckle.display.envelope import envelope
+from unspeckle.display.b_mode import envelope
 
 # Amplitudes are scaled to a peak of 1; this is where they count as nothing.
 SILENCE = 1e-9

@@ -5,11 +5,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from unspeckle.core.scan import without_alpha
-from unspeckle.display.colour import ColourMap, is_grey, to_grey
+from unspeckle.core.scan import is_grey, without_alpha
+from unspeckle.display.colour import ColourMap, to_grey
 from unspeckle.display.graphics import BLACK, find_graphics
 from unspeckle.display.levels import Box, trimmed
-from unspeckle.display.masks import filled, flat_areas
+from unspeckle.display.morphology import filled, flat_areas
 from unspeckle.display.scales import BYTES, Window, as_bytes, measured
 
 Form = Literal["nominal", "standard"]

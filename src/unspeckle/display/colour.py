@@ -11,30 +11,14 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from unspeckle.core.scan import without_alpha
+from unspeckle.core.scan import LUMA, is_grey, luminance, without_alpha
 from unspeckle.display.scales import BYTES, Window, sample
 
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)
 _NEAR = 12 / 255
 # Flow maps are saturated too, but never make up this much of a picture's texture.
 _NEARLY_ALL = 0.85
 _PALETTES = ["hot", "afmhot", "gist_heat", "inferno", "magma", "plasma", "viridis", "jet", "turbo"]
-
-
-def luminance(pixels: np.ndarray) -> np.ndarray:
-    """Rec. 601 luma of (..., channels) pixels in their own units. Grey is returned as it is."""
-    if is_grey(pixels):
-        return pixels[..., 0]
-    kind = np.result_type(pixels, np.float32)
-    red, green, blue = (np.multiply(pixels[..., n], _LUMA[n], dtype=kind) for n in range(3))
-    return red + green + blue
-
-
-def is_grey(pixels: np.ndarray) -> bool:
-    return pixels.shape[-1] < 3 or all(
-        np.array_equal(pixels[..., 0], pixels[..., channel]) for channel in (1, 2)
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +97,7 @@ def fit_colours(frames: Sequence[np.ndarray], window: Window) -> ColourMap:
     runs = np.concatenate([sample(view, 2, count) for view in views])  # (count, 3, span)
     runs = np.nan_to_num(window.to_display(runs))
     rgb = runs[..., span // 2]
-    luma = rgb @ _LUMA
+    luma = rgb @ LUMA
     # Flat panels say nothing about the tissue, and black has every tint.
     textured = (np.diff(runs.sum(axis=1)) != 0).all(axis=1) & (luma > 0.08)
     rgb, luma = rgb[textured], luma[textured]

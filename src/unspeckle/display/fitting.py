@@ -7,8 +7,8 @@ from typing import Annotated
 import numpy as np
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.options import Range
 from unspeckle.core.scan import Polarity, Scan, checked_frames
+from unspeckle.core.settings import Range
 from unspeckle.core.stream import Stream
 from unspeckle.display.calibration import STANDARD_BRIGHT, Calibration, Form, View
 from unspeckle.display.colour import fit_colours, to_grey

@@ -8,11 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unspeckle.display.masks import cells, covered, grown, padded, pixels_of, shrunk, sweep
+from unspeckle.display.morphology import (
+    block_expand,
+    block_reduce,
+    dilate,
+    erode,
+    pad_constant,
+    sliding,
+    window_union,
+)
 
 BLACK = 16
 """The highest level that fluid shows."""
-_CELL = 4
+_BLOCK = 4
 _QUANTILES = np.array([0.5, 0.9])
 _BAR = (20, 5)
 _LINE = 32
@@ -42,11 +50,13 @@ def find_graphics(grey: np.ndarray, flat: np.ndarray, coloured: np.ndarray | Non
     blank = flat | _bars(grey, flat)
     drawn = ink if coloured is None else ink | coloured
     if ink.any():  # between letters, the background is too narrow to count as flat
-        gaps = grown(ink, 3) & (grey <= min(background + 2, 255)) & (grey >= max(background - 2, 0))
-        blank |= gaps | (ink & grown(gaps, 2))
+        gaps = (
+            dilate(ink, 3) & (grey <= min(background + 2, 255)) & (grey >= max(background - 2, 0))
+        )
+        blank |= gaps | (ink & dilate(gaps, 2))
     # In raw speckle, tissue meets the background as abruptly as print does.
-    tissue = _tissue_cells(grey, blank, drawn, smooth=step < _RAW_STEP)
-    screen = blank | ~pixels_of(tissue, _CELL, grey.shape)
+    tissue = _tissue_blocks(grey, blank, drawn, smooth=step < _RAW_STEP)
+    screen = blank | ~block_expand(tissue, _BLOCK, grey.shape)
     return Graphics(ink & ~screen, screen)
 
 
@@ -66,10 +76,10 @@ def _ink(grey: np.ndarray, step: int) -> np.ndarray:
     level = (jumps <= 2) & bright
     if step >= _RAW_STEP:  # there a line at white is a specular echo that has clipped
         level &= grey < 255
-    steady = sweep(level, np.minimum, 1, _LINE)
+    steady = sliding(level, np.minimum, 1, _LINE)
 
     # From here on there are few pixels to look at, so they go by their places in a padded frame.
-    wide = padded(grey, _RIM, _RIM)
+    wide = pad_constant(grey, _RIM, _RIM)
     width, line = wide.shape[1], wide.ravel()
     around = (np.arange(-1, 2)[:, None] * width + np.arange(-1, 2)).ravel()
 
@@ -91,7 +101,7 @@ def _ink(grey: np.ndarray, step: int) -> np.ndarray:
         return np.zeros(grey.shape, bool)
 
     # Follow each stroke at its own level, then take in its smoothed rim.
-    height = padded(grey - grown(shrunk(grey, 2), 2), _RIM, _RIM).ravel()
+    height = pad_constant(grey - dilate(erode(grey, 2), 2), _RIM, _RIM).ravel()
     ink, front = np.zeros(line.shape, bool), seeds[height[seeds] > 12]
     levels = line[front]
     for _ in range(9):
@@ -135,33 +145,33 @@ def _abrupt_step(grey: np.ndarray, background: int) -> int:
 def _bars(grey: np.ndarray, flat: np.ndarray) -> np.ndarray:
     """Grey bars: tall strips in which each row has one value."""
     rows, columns = _BAR
-    starts = sweep((grey[:, 1:] == grey[:, :-1]) & ~flat[:, 1:], np.minimum, rows, columns - 1)
+    starts = sliding((grey[:, 1:] == grey[:, :-1]) & ~flat[:, 1:], np.minimum, rows, columns - 1)
     if not starts.any():
         return flat
-    bars = covered(starts, rows, columns)
+    bars = window_union(starts, rows, columns)
     # A picture of few lines, stretched sideways, looks like bars all over.
     return bars if np.count_nonzero(bars) < 0.25 * np.count_nonzero(~flat) else flat
 
 
-def _tissue_cells(
+def _tissue_blocks(
     grey: np.ndarray, blank: np.ndarray, drawn: np.ndarray, *, smooth: bool
 ) -> np.ndarray:
     """The large pieces of the picture, the islands between them, and soft islands anywhere."""
     from scipy import ndimage
 
     # Over 2 x 2 pixels, an echo climbs a fraction of its height and a drawn edge nearly all.
-    high, low = sweep(grey, np.maximum, 2, 2), sweep(grey, np.minimum, 2, 2)
-    steps = cells(padded(high - low, 1, 1)[1:, 1:], np.maximum, _CELL)
-    tops, floors = cells(grey, np.maximum, _CELL), cells(grey, np.minimum, _CELL)
-    busy = ~cells(blank, np.minimum, _CELL)
+    high, low = sliding(grey, np.maximum, 2, 2), sliding(grey, np.minimum, 2, 2)
+    steps = block_reduce(pad_constant(high - low, 1, 1)[1:, 1:], np.maximum, _BLOCK)
+    tops, floors = block_reduce(grey, np.maximum, _BLOCK), block_reduce(grey, np.minimum, _BLOCK)
+    busy = ~block_reduce(blank, np.minimum, _BLOCK)
     # Print close to the tissue must not join it.
-    paper = (floors == 0) | (floors == grown(floors * (tops == floors), 2))
+    paper = (floors == 0) | (floors == dilate(floors * (tops == floors), 2))
     printed = (steps > 32) & (steps > 0.8 * (tops - floors))
     crisp = busy & paper & (printed | (tops == floors)) & smooth
     pieces, count = ndimage.label(busy & ~crisp)
 
-    radius = max(min(grey.shape) // (40 * _CELL), 2)
-    cores = shrunk(~cells(blank | drawn, np.maximum, _CELL) & ~crisp, radius)
+    radius = max(min(grey.shape) // (40 * _BLOCK), 2)
+    cores = erode(~block_reduce(blank | drawn, np.maximum, _BLOCK) & ~crisp, radius)
     sizes = np.bincount(pieces[cores], minlength=count + 1)
     spectra = _spectra(ndimage.find_objects(pieces), sizes, drawn)
     sizes[spectra] = 0
@@ -173,12 +183,12 @@ def _tissue_cells(
         np.maximum.at(result, pieces.flat[islands], values.flat[islands])
         return result.astype(int)
 
-    darkest = 255 - largest(~shrunk(floors, 1))
-    soft = (largest(grown(steps, 1)) < 0.55 * (largest(tops) - darkest)) & (darkest <= BLACK)
+    darkest = 255 - largest(~erode(floors, 1))
+    soft = (largest(dilate(steps, 1)) < 0.55 * (largest(tops) - darkest)) & (darkest <= BLACK)
     within = _hull(large[pieces])
     tissue = large | soft | (largest(~within) == 0)
     tissue[[0, *spectra]] = False
-    return tissue[pieces] | (crisp & (within | grown(tissue[pieces], 1)))
+    return tissue[pieces] | (crisp & (within | dilate(tissue[pieces], 1)))
 
 
 def _spectra(boxes: list[tuple[slice, slice]], sizes: np.ndarray, drawn: np.ndarray) -> list[int]:
@@ -189,8 +199,8 @@ def _spectra(boxes: list[tuple[slice, slice]], sizes: np.ndarray, drawn: np.ndar
         wide = columns.stop - columns.start > 2 * (rows.stop - rows.start)
         if sizes[label] and wide and any(above.stop <= rows.start for above, _ in solid):
             part = drawn[
-                max(rows.start - 1, 0) * _CELL : (rows.stop + 1) * _CELL,
-                columns.start * _CELL : columns.stop * _CELL,
+                max(rows.start - 1, 0) * _BLOCK : (rows.stop + 1) * _BLOCK,
+                columns.start * _BLOCK : columns.stop * _BLOCK,
             ]
             if part.mean(axis=1).max() > 0.8:
                 found.append(label)

@@ -204,11 +204,11 @@ def _oscillates(frame: np.ndarray) -> bool:
     if len(lines) < 64 or lines.size < 1024 or not 0.2 < np.mean(lines < 0) < 0.8:
         return False
 
-    def likeness(values: np.ndarray) -> np.ndarray:
+    def autocorrelation(values: np.ndarray) -> np.ndarray:
         signs = (values > 0).astype(np.float32) - (values < 0)
         return np.array([(signs[lag:] * signs[:-lag]).mean() for lag in range(1, 25)])
 
     # A drift hides the swings but not their slopes. Noise has one trough there, and no next crest.
-    slopes = likeness(lines[2:] - lines[:-2])
+    slopes = autocorrelation(lines[2:] - lines[:-2])
     returns = slopes.min() < -0.3 and slopes[slopes.argmin() :].max() > 0.2
-    return bool(returns or likeness(lines)[:12].min() < -0.15)
+    return bool(returns or autocorrelation(lines)[:12].min() < -0.15)

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from scipy import ndimage
 
-from unspeckle.core.options import Range
+from unspeckle.core.settings import Range
 
 
 def gaussian(image: np.ndarray, *, sigma: Annotated[float, Range(0.1, 20)] = 2.0) -> np.ndarray:

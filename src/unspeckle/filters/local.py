@@ -9,10 +9,10 @@ from typing import Annotated
 import numpy as np
 from scipy import ndimage
 
-from unspeckle.core.options import Range
-from unspeckle.filters.bands import in_bands
+from unspeckle.core.settings import Range
 from unspeckle.filters.brightness import keep_brightness
 from unspeckle.filters.noise import estimate_noise
+from unspeckle.filters.strips import in_strips
 
 _NEPERS = 3.0  # natural-log units of amplitude between black and white
 _MARGIN = 1.2  # a window of pure speckle often has more contrast than the average one
@@ -127,4 +127,4 @@ def _by_local_contrast(rule: Rule, image: np.ndarray, radius: int, smoothing: fl
         ci2 = ndimage.uniform_filter(amplitude**2, 2 * radius + 1) / mean**2 - 1
         return np.log(rule(amplitude, mean, np.maximum(ci2, 0) / cu2, cu2)) / _NEPERS
 
-    return keep_brightness(in_bands(band, image, radius), image)
+    return keep_brightness(in_strips(band, image, radius), image)

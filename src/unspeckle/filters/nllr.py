@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from scipy import ndimage
 
-from unspeckle.core.options import Range
+from unspeckle.core.settings import Range
 from unspeckle.filters.brightness import keep_brightness
 from unspeckle.filters.low_rank import low_rank
 from unspeckle.filters.noise import Noise, estimate_noise

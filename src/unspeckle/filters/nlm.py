@@ -7,11 +7,11 @@ from numba import njit
 from scipy import ndimage
 from skimage.restoration import denoise_nl_means
 
-from unspeckle.core.options import Range
-from unspeckle.filters.bands import in_bands
+from unspeckle.core.settings import Range
 from unspeckle.filters.brightness import keep_brightness
 from unspeckle.filters.noise import estimate_noise
 from unspeckle.filters.patches import Patches
+from unspeckle.filters.strips import in_strips
 
 _PATCH = 7
 _MARGIN = 1.2  # a patch holds few grains, so distances scatter well above their mean
@@ -50,7 +50,7 @@ def nlm(
     def band(rows: np.ndarray) -> np.ndarray:
         return denoise_nl_means(rows, _PATCH, radius, 0.7 * sigma, sigma=sigma).reshape(rows.shape)
 
-    return keep_brightness(in_bands(band, image, radius + _PATCH), image)
+    return keep_brightness(in_strips(band, image, radius + _PATCH), image)
 
 
 def nlm_anisotropic(
@@ -87,7 +87,7 @@ def nlm_anisotropic(
         padded = np.ascontiguousarray(np.pad(rows, reach, "symmetric"), np.float32)
         return _two_kernel_means(padded, kernels, radius, 2 * sigma**2, (_BANDWIDTH * sigma) ** 2)
 
-    return keep_brightness(in_bands(band, image, reach), image)
+    return keep_brightness(in_strips(band, image, reach), image)
 
 
 def obnlm(

@@ -6,10 +6,10 @@ from typing import Annotated
 import numpy as np
 from numba import njit
 
-from unspeckle.core.options import Range
-from unspeckle.filters.bands import in_bands
+from unspeckle.core.settings import Range
 from unspeckle.filters.brightness import keep_brightness
 from unspeckle.filters.noise import estimate_noise
+from unspeckle.filters.strips import in_strips
 
 _TIME_STEP = 0.5  # the explicit scheme is stable up to 1
 _STEPS_PER_ROUND = 10  # bands exchange their borders between rounds
@@ -49,7 +49,7 @@ def srad(
     amplitude = np.exp(image, dtype=float, order="C")
     for start in range(0, steps, _STEPS_PER_ROUND):
         diffuse = partial(_diffuse, scales=q0[start : start + _STEPS_PER_ROUND] ** 2)
-        amplitude = in_bands(diffuse, amplitude, 2 * _STEPS_PER_ROUND)
+        amplitude = in_strips(diffuse, amplitude, 2 * _STEPS_PER_ROUND)
     return keep_brightness(np.log(amplitude), image)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
-from unspeckle.core.options import Range
+from unspeckle.core.settings import Range
 from unspeckle.filters.brightness import keep_brightness
 from unspeckle.filters.low_rank import low_rank
 from unspeckle.filters.noise import estimate_noise

@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 
 from unspeckle.core.errors import FileError, InputError, UnspeckleError
-from unspeckle.core.files import atomic
-from unspeckle.core.options import from_table
-from unspeckle.core.outputs import check_output
 from unspeckle.core.scan import Scan, checked_frames
+from unspeckle.core.settings import from_table
 from unspeckle.core.stream import Stream
 from unspeckle.io.formats import Format, format_named, identify, output_format
 from unspeckle.io.layout import Layout
 from unspeckle.io.limits import check_frames, check_memory
+from unspeckle.io.outputs import atomic, check_output
 
 
 def read(path: str | Path, **layout: Any) -> Scan[np.ndarray]:

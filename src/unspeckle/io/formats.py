@@ -1,7 +1,6 @@
 """The table of file formats, and which of them a file or a name stands for."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -113,26 +112,3 @@ def output_format(path: Path, source: Path | None) -> Format:
             f"{path} names no format that can be written; end it with one of {', '.join(WRITTEN)}."
         )
     return format
-
-
-def scans_in(folder: Path, *, raw: bool = False) -> list[Path]:
-    """The files under ``folder`` that are named as scans or hold one, without hidden ones."""
-
-    def is_scan(path: Path) -> bool:
-        named = format_named(path)
-        try:
-            if not path.suffix and path.stat().st_size <= 128 and not any(path.read_bytes()):
-                return True  # DICOM that was cut short within its preamble
-            return bool(named and (raw or named != RAW)) or identify(path) not in (None, RAW)
-        except (FileError, OSError):  # it may be one, so whoever reads it must hear why that fails
-            return True
-
-    def files(place: Path, above: tuple[Path, ...]) -> Iterator[Path]:
-        for path in sorted(place.glob("[!.]*")):
-            if path.is_file():
-                yield path
-            elif path.is_dir() and path.resolve() not in above:  # a link may lead back up
-                yield from files(path, (*above, path.resolve()))
-
-    paths = files(folder, (folder.resolve(), *folder.resolve().parents))
-    return [path for path in paths if path.name.upper() != "DICOMDIR" and is_scan(path)]

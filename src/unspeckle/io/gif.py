@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 from PIL import GifImagePlugin, Image, ImageSequence
 
-from unspeckle.core.scan import Scan
+from unspeckle.core.scan import Scan, is_grey
 from unspeckle.core.stream import Stream
-from unspeckle.display.colour import is_grey
 from unspeckle.io.layout import Layout
 from unspeckle.io.limits import check_frames
 from unspeckle.io.pictures import opaque_bytes, open_picture
-from unspeckle.io.timing import DEFAULT_RATE
+from unspeckle.io.units import DEFAULT_RATE
 
 
 @dataclass(frozen=True)

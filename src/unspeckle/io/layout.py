@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.options import Range
+from unspeckle.core.settings import Range
 from unspeckle.core.stream import Stream
 from unspeckle.io.limits import check_frames, check_memory
 

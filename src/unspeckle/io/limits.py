@@ -1,7 +1,9 @@
-"""How large a file's pixels may be. Readers check the header before they decode."""
+"""What a header may claim: how many pixels, and in which other file. Readers check first."""
 
 import math
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from unspeckle.core.errors import InputError
 
@@ -31,3 +33,13 @@ def check_memory(shape: Sequence[int], itemsize: int) -> None:
             f"it claims {size / 2**30:,.1f} GiB of pixels, over the limit of {MAX_BYTES // 2**30} "
             "GiB at once; split it, or stream it as TIFF, NPY, DICOM or video."
         )
+
+
+def sidecar(header: Path, name: str) -> Path:
+    """The file that a header names. One from elsewhere would be copied into the output."""
+    path = Path(os.path.normpath(header.parent / name))
+    if not path.is_relative_to(os.path.normpath(header.parent)):
+        raise InputError(f"its pixels are outside its folder, in {name}; put them beside it.")
+    if not path.is_file():
+        raise InputError(f"its pixels are in {name}, which is not one file beside it; add that.")
+    return path

@@ -1,4 +1,8 @@
-"""MetaImage: lines of ``Name = value``, which are kept as they are, and then the pixels."""
+"""MetaImage: lines of ``Name = value``, which are kept as they are, and then the pixels.
+
+The header is parsed here because metaimageio cannot stream big-endian files, decompresses without
+a limit, and opens any path that a header names.
+"""
 
 import math
 import zlib
@@ -11,9 +15,8 @@ from unspeckle.core.errors import InputError
 from unspeckle.core.scan import Scan
 from unspeckle.core.stream import Stream
 from unspeckle.io.layout import Axes, Layout, fitting
-from unspeckle.io.limits import check_memory
+from unspeckle.io.limits import check_memory, sidecar
 from unspeckle.io.raw import array_frames, write_frames
-from unspeckle.io.sidecars import sidecar
 
 _TYPES = {
     **{"MET_CHAR": "i1", "MET_UCHAR": "u1", "MET_SHORT": "i2", "MET_USHORT": "u2"},

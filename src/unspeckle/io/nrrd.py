@@ -9,8 +9,7 @@ import numpy as np
 from unspeckle.core.errors import InputError, needs_extra
 from unspeckle.core.scan import Scan
 from unspeckle.io.layout import Axes, Layout, fitting
-from unspeckle.io.limits import check_memory
-from unspeckle.io.sidecars import sidecar
+from unspeckle.io.limits import check_memory, sidecar
 from unspeckle.io.units import METRES
 
 with needs_extra("formats", "NRRD"):

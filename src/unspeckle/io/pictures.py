@@ -8,9 +8,8 @@ import numpy as np
 from PIL import Image, ImageFile, ImageOps, PngImagePlugin
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.scan import Scan
+from unspeckle.core.scan import Scan, is_grey
 from unspeckle.core.stream import Stream
-from unspeckle.display.colour import is_grey
 from unspeckle.io.layout import Layout
 from unspeckle.io.limits import MAX_PIXELS, check_frames
 

@@ -13,9 +13,8 @@ import numpy as np
 import tifffile
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.scan import Scan
+from unspeckle.core.scan import Scan, is_grey
 from unspeckle.core.stream import Stream
-from unspeckle.display.colour import is_grey
 from unspeckle.io.layout import Layout
 from unspeckle.io.limits import check_frames, check_memory
 from unspeckle.io.raw import frames_at

@@ -15,7 +15,7 @@ from unspeckle.core.stream import Stream
 from unspeckle.io.layout import Layout
 from unspeckle.io.limits import MAX_PIXELS, check_frames
 from unspeckle.io.pictures import opaque_bytes
-from unspeckle.io.timing import DEFAULT_RATE
+from unspeckle.io.units import DEFAULT_RATE
 
 with needs_extra("formats", "Video"):
     import av

@@ -5,11 +5,17 @@ Every measure takes (depth, lateral) arrays of any real dtype, and uses the valu
 
 from unspeckle.metrics.contrast import cnr, cr, enl, gcnr, snr, ssi
 from unspeckle.metrics.detail import edges_kept, epi, fwhm
-from unspeckle.metrics.files import Evaluation, evaluate_files, evaluate_scan
+from unspeckle.metrics.files import (
+    Evaluation,
+    evaluate_files,
+    evaluate_scan,
+    read_regions,
+    write_regions,
+)
 from unspeckle.metrics.finder import find_regions
 from unspeckle.metrics.intervals import Estimate, estimate, summarise
 from unspeckle.metrics.reference import psnr, ssim
-from unspeckle.metrics.regions import Boundary, Point, Region, Regions, read_regions, write_regions
+from unspeckle.metrics.regions import Boundary, Point, Region, Regions
 from unspeckle.metrics.summary import evaluate
 
 __all__ = [

@@ -1,24 +1,41 @@
-"""Measuring files and folders."""
+"""Measuring files and folders, and regions files. No other module of metrics opens a file."""
 
+import json
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 from unspeckle.core.errors import FileError, InputError
 from unspeckle.core.scan import Scan
-from unspeckle.display.envelope import B_MODE_RANGE_DB
+from unspeckle.core.settings import from_table
+from unspeckle.display.b_mode import B_MODE_RANGE_DB
 from unspeckle.display.scales import fit_window
 from unspeckle.io import read
+from unspeckle.io.folders import by_stem, folder_scans, some_of, stem_of
+from unspeckle.io.outputs import MARK, atomic
+from unspeckle.io.toml import read_toml
 from unspeckle.metrics.intervals import Estimate, summarise
-from unspeckle.metrics.partners import Case, find_cases
 from unspeckle.metrics.pictures import Display, check_partner
-from unspeckle.metrics.regions import Regions, read_regions
+from unspeckle.metrics.regions import Regions
 from unspeckle.metrics.summary import evaluate
+
+REGIONS_VERSION = 1
 
 Figures = dict[str, float]
 _ECHOES = "the {} holds echoes, not a picture; make its B-mode with unspeckle restore --strength 0."
 _DB_PER_NEPER = {"amplitude": 20 / math.log(10), "intensity": 10 / math.log(10)}
+
+
+class Case(NamedTuple):
+    """The files of one measurement."""
+
+    image: Path
+    reference: Path | None
+    raw: Path | None
+    regions: Path | None
 
 
 @dataclass(frozen=True)
@@ -116,3 +133,72 @@ def evaluate_scan(
         )
         for number, frame in enumerate(scan.frames)
     ]
+
+
+def find_cases(
+    image: Path, reference: Path | None, raw: Path | None, regions: Path | None
+) -> dict[str, Case]:
+    """Cases by name. In folders, partners share a name apart from its suffix and ``MARK``."""
+    for path in filter(None, (image, reference, raw, regions)):
+        if not path.exists():
+            raise FileError(f"{path} does not exist; check the path.")
+    images = {Path(image.name): image}
+    if image.is_dir():
+        images = {path.relative_to(image): path for path in folder_scans(image)}
+        # Where results lie beside their inputs, the inputs are not results.
+        inputs = {stem_of(_unmarked(name)) for name in images if MARK in name.name}
+        images = {name: path for name, path in images.items() if stem_of(name) not in inputs}
+        for scan in filter(None, (reference, raw)):
+            if not scan.is_dir():
+                raise FileError(f"{scan} is one file, but {image} is a folder; give a folder.")
+    partners = [_partners(images, given, toml=False) for given in (reference, raw)]
+    partners.append(_partners(images, regions, toml=True))
+    return {
+        name.as_posix(): Case(path, *found)
+        for (name, path), *found in zip(images.items(), *partners, strict=True)
+    }
+
+
+def _partners(images: dict[Path, Path], given: Path | None, *, toml: bool) -> list[Path | None]:
+    if given is None or not given.is_dir():
+        return [given] * len(images)
+    stems = by_stem(sorted(given.rglob("*.toml")) if toml else folder_scans(given), given)
+    found = {}
+    for name in images:
+        plain = _unmarked(name)
+        alike = stems.get(stem_of(plain)) or stems.get(stem_of(name), [])
+        found[name] = [path for path in alike if path.name == plain.name] or alike
+        if len(found[name]) > 1:
+            first, second, *_ = found[name]
+            raise FileError(f"{first} and {second} both match {images[name]}; remove one.")
+    if alone := [name.as_posix() for name, paths in found.items() if not paths]:
+        raise FileError(f"{given} has no partner for {some_of(alone)}; add them.")
+    return [paths[0] for paths in found.values()]
+
+
+def _unmarked(name: Path) -> Path:
+    return name.parent / name.name.replace(MARK, "")
+
+
+def read_regions(path: str | PathLike[str]) -> Regions:
+    """Read a regions file (TOML). Unknown keys and versions are errors."""
+    table = read_toml(Path(path), REGIONS_VERSION)
+    try:
+        return from_table(Regions, table)
+    except InputError as error:
+        raise FileError(f"{path}: {error}") from error
+
+
+def write_regions(regions: Regions, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+    """Write a file that ``read_regions`` reads back."""
+
+    def toml(value: object) -> str:  # JSON spells these strings, numbers and lists as TOML does
+        return json.dumps(value, ensure_ascii=False, default=int)
+
+    table = asdict(regions)
+    lines = [f"version = {REGIONS_VERSION}", f"origin = {toml(table.pop('origin'))}"]
+    for name, items in table.items():
+        for item in items:
+            lines += ["", f"[[{name}]]", *(f"{key} = {toml(value)}" for key, value in item.items())]
+    with atomic(Path(path), overwrite=overwrite) as partial:
+        partial.write_text("\n".join(lines) + "\n", encoding="utf-8")

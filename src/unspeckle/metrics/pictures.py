@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.scan import Scan
+from unspeckle.core.scan import Scan, luminance
 from unspeckle.display.calibration import Calibration
-from unspeckle.display.colour import luminance
 from unspeckle.display.fitting import calibrate
 from unspeckle.display.graphics import BLACK
 from unspeckle.display.scales import Window, as_bytes, measured, on_one_scale

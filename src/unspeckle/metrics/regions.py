@@ -1,20 +1,13 @@
-"""Where to measure, and the file that records it. Positions are pixels, counted from zero."""
+"""Where to measure. Positions are pixels, counted from zero."""
 
-import json
-from dataclasses import asdict, dataclass
-from os import PathLike
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from unspeckle.core.errors import FileError, InputError
-from unspeckle.core.files import atomic
-from unspeckle.core.options import choose, from_table
-from unspeckle.core.settings_file import read_toml
+from unspeckle.core.errors import InputError
+from unspeckle.core.settings import choose
 from unspeckle.metrics.values import size
-
-VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -69,10 +62,10 @@ class Point:
     row: int
     column: int
 
-    def window(self, shape: tuple[int, ...], reach: int) -> tuple[slice, slice]:
-        """The part of a (depth, lateral) image within ``reach`` pixels of the point."""
+    def window(self, shape: tuple[int, ...], radius: int) -> tuple[slice, slice]:
+        """The part of a (depth, lateral) image within ``radius`` pixels of the point."""
         _check_inside("point", (self.row,), (self.column,), shape)
-        rows, columns = (slice(max(n - reach, 0), n + reach + 1) for n in (self.row, self.column))
+        rows, columns = (slice(max(n - radius, 0), n + radius + 1) for n in (self.row, self.column))
         return rows, columns
 
 
@@ -85,30 +78,6 @@ class Regions:
     boundaries: tuple[Boundary, ...] = ()
     points: tuple[Point, ...] = ()
     origin: str = ""
-
-
-def read_regions(path: str | PathLike[str]) -> Regions:
-    """Read a regions file (TOML). Unknown keys and versions are errors."""
-    table = read_toml(Path(path), VERSION)
-    try:
-        return from_table(Regions, table)
-    except InputError as error:
-        raise FileError(f"{path}: {error}") from error
-
-
-def write_regions(regions: Regions, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-    """Write a file that ``read_regions`` reads back."""
-
-    def toml(value: object) -> str:  # JSON spells these strings, numbers and lists as TOML does
-        return json.dumps(value, ensure_ascii=False, default=int)
-
-    table = asdict(regions)
-    lines = [f"version = {VERSION}", f"origin = {toml(table.pop('origin'))}"]
-    for name, items in table.items():
-        for item in items:
-            lines += ["", f"[[{name}]]", *(f"{key} = {toml(value)}" for key, value in item.items())]
-    with atomic(Path(path), overwrite=overwrite) as partial:
-        partial.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
 def _check_inside(

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from unspeckle.display.envelope import B_MODE_RANGE_DB
+from unspeckle.display.b_mode import B_MODE_RANGE_DB
 from unspeckle.metrics.contrast import cnr, cr, enl, gcnr, snr, ssi
 from unspeckle.metrics.detail import edges_kept, epi, fwhm
 from unspeckle.metrics.finder import SMALLEST, find_regions

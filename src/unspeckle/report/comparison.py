@@ -11,13 +11,13 @@ import numpy as np
 from scipy import ndimage
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.options import Range, checked, choose
 from unspeckle.core.scan import Scan
-from unspeckle.methods import METHODS, engine
+from unspeckle.core.settings import Range, checked, choose
 from unspeckle.metrics import Regions, evaluate_scan
 from unspeckle.metrics.pictures import Display, check_partner
+from unspeckle.pipeline.methods import METHODS, engine
+from unspeckle.pipeline.restoring import restore
 from unspeckle.report.frames import one_frame, unrestored
-from unspeckle.restore import restore
 
 _WARM_UP = 64
 

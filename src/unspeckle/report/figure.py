@@ -10,7 +10,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from scipy import ndimage
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.outputs import printable
+from unspeckle.core.terminal import printable
 from unspeckle.metrics import Region
 from unspeckle.metrics.labels import LABELS
 from unspeckle.report.comparison import Comparison, Entry

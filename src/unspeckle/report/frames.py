@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from unspeckle.core.scan import Scan, checked_frames
-from unspeckle.display.colour import luminance
-from unspeckle.restore import restore
+from unspeckle.core.scan import Scan, checked_frames, luminance
+from unspeckle.display.b_mode import as_b_mode
+from unspeckle.pipeline.methods import engine
 
 REMOVED_LIMIT = 64
 """The change, in levels of an 8-bit picture, that is shown as black or white."""
@@ -19,8 +19,10 @@ def one_frame(scan: Scan, number: int) -> Scan:
 
 def unrestored(scan: Scan, **options: Any) -> Scan:
     """What to hold a result against: the scan itself, or the B-mode picture of RF or IQ."""
-    options["strength"] = 0
-    return restore(scan, **options) if scan.scale in ("rf", "iq") else scan
+    if scan.scale not in ("rf", "iq"):
+        return scan
+    method, model, task = map(options.get, ("method", "model", "task"))
+    return as_b_mode(scan, engine(method, model, task, None, {}).task)
 
 
 def levels(picture: np.ndarray) -> np.ndarray:

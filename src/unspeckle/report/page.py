@@ -9,7 +9,7 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from unspeckle.core.outputs import printable
+from unspeckle.core.terminal import printable
 from unspeckle.metrics.labels import LABELS
 from unspeckle.report.comparison import Comparison
 from unspeckle.report.frames import REMOVED_LIMIT

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from unspeckle.core.errors import FileError
-from unspeckle.core.files import atomic
+from unspeckle.io.outputs import atomic
 from unspeckle.metrics import Region
 from unspeckle.report.comparison import Comparison
 

@@ -6,8 +6,8 @@ import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from unspeckle.core.files import atomic
-from unspeckle.core.outputs import printable
+from unspeckle.core.terminal import printable
+from unspeckle.io.outputs import atomic
 from unspeckle.metrics.files import Evaluation
 from unspeckle.metrics.intervals import CONFIDENCE
 from unspeckle.metrics.labels import LABELS

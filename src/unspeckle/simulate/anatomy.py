@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from unspeckle.core.scan import Modality
-from unspeckle.simulate.draws import Shape, log_uniform
+from unspeckle.simulate.sampling import Shape, log_uniform
 
 
 def anatomy_map(picture: np.ndarray, modality: Modality) -> np.ndarray:

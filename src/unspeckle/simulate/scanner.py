@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from unspeckle.core.options import Range
 from unspeckle.core.scan import Modality
-from unspeckle.simulate.draws import log_uniform, sometimes
+from unspeckle.core.settings import Range
+from unspeckle.simulate.sampling import log_uniform, sometimes
 
 Averaging = Literal["log", "amplitude", "intensity"]
 Width = Annotated[float, Range(0.1, 30)]

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unspeckle.core.options import choose
 from unspeckle.core.scan import MODALITIES, Modality
+from unspeckle.core.settings import choose
 from unspeckle.simulate import display, speckle
-from unspeckle.simulate.draws import Shape
-from unspeckle.simulate.geometry import Geometry
+from unspeckle.simulate.grid import BeamGrid
+from unspeckle.simulate.sampling import Shape
 from unspeckle.simulate.scanner import Scanner, random_scanner
 from unspeckle.simulate.tissue import Tissue, random_tissue
 
@@ -39,17 +39,17 @@ def simulate(
     shape : (depth, lateral) of the pictures.
     scanner : drawn at random for the modality if not given.
     tissue : makes the tissue for a beam grid of the given shape; random if not given.
-        The grid is larger than the picture: see ``Geometry``.
+        The grid is larger than the picture: see ``BeamGrid``.
     anatomy : maps from ``anatomy_map``, which random tissue draws on.
     """
     choose("modality", modality, MODALITIES)
     scanner = scanner or random_scanner(rng, modality)
-    geometry = Geometry(scanner, shape)
-    grid = geometry.grid
+    beams = BeamGrid(scanner, shape)
+    grid = beams.grid
     scanned = tissue(grid) if tissue else random_tissue(rng, modality, grid, anatomy)
     imagings = speckle.image(rng, scanned, scanner)
     pictures = np.concatenate([display.speckled_and_clean(e, scanner) for e in imagings])
-    pictures = geometry.convert(display.post_process(pictures, scanner))
+    pictures = beams.convert(display.post_process(pictures, scanner))
     if scanner.graphics:
         pictures = display.burn_in(rng, pictures)
     noisy, *answers = pictures.astype(np.float32)

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from scipy import fft
 
-from unspeckle.simulate.draws import Shape, complex_noise
+from unspeckle.simulate.sampling import Shape, complex_noise
 from unspeckle.simulate.scanner import Averaging, Scanner
 from unspeckle.simulate.tissue import Tissue
 
@@ -30,7 +30,7 @@ class Echoes:
     """The share of that mean's amplitude that is speckle or noise: 1 but at reflectors."""
 
 
-def reach(scanner: Scanner) -> Shape:
+def psf_radius(scanner: Scanner) -> Shape:
     """Half the support of the point-spread function. Echoes this near the border wrap round."""
     deviations = 3.5 + 2.5 * scanner.ringing
     across = deviations * scanner.psf[1] * max(scanner.widening, 1 / scanner.widening) ** 0.5
@@ -110,7 +110,7 @@ class _Beam:
 
     def __init__(self, scanner: Scanner, shape: Shape) -> None:
         self.scanner, self.shape = scanner, shape
-        self.reach = reach(scanner)
+        self.psf_radius = psf_radius(scanner)
         self.transfers: dict[float, np.ndarray] = {}
         kernels = self.kernels(0)
         self.products = (kernels[:, None] * kernels.conj()).real
@@ -120,7 +120,7 @@ class _Beam:
         self.weights = (weights / np.sqrt(energy)).astype(np.float32)[..., None]
 
     def kernels(self, steer: float) -> np.ndarray:
-        scanner, (down, across) = self.scanner, self.reach
+        scanner, (down, across) = self.scanner, self.psf_radius
         rows, columns = np.ogrid[-down : down + 1, -across : across + 1]
 
         def profile(u: np.ndarray) -> np.ndarray:
@@ -149,5 +149,5 @@ class _Beam:
         return np.maximum(self._blend(blurred, weights), 0).astype(np.float32)
 
     def _blend(self, images: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        centred = np.roll(images, (-self.reach[0], -self.reach[1]), axis=(1, 2))
+        centred = np.roll(images, (-self.psf_radius[0], -self.psf_radius[1]), axis=(1, 2))
         return (centred * weights).sum(axis=0)

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from unspeckle.core.scan import Modality
 from unspeckle.simulate.anatomy import anatomy_patch
-from unspeckle.simulate.draws import Shape, log_uniform, smooth_curve, smooth_field, sometimes
+from unspeckle.simulate.sampling import Shape, log_uniform, smooth_curve, smooth_field, sometimes
 
 # Features are counted per this many pixels, so that their density is the same at any size.
 AREA = 160 * 160

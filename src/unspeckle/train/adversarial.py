@@ -3,12 +3,18 @@
 Distances and gradients are taken on the papers' scale of -1 to 1, so their weights carry over.
 """
 
+from dataclasses import dataclass
+from typing import Annotated
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from unspeckle.core.settings import Range
 from unspeckle.train.networks.critic import Critic
+from unspeckle.train.networks.discriminators import Discriminator
 from unspeckle.train.networks.layers import signed, unsigned
+from unspeckle.train.recipe import Losses
 
 
 def l1(picture: Tensor, answer: Tensor) -> Tensor:
@@ -41,14 +47,14 @@ def gradient_penalty(critic: Critic, real: Tensor, fake: Tensor) -> Tensor:
     return (slope.flatten(1).norm(dim=1) - 1).square().mean()
 
 
-def misclassification(logits: Tensor, masks: Tensor, *, exclusive: bool = True) -> Tensor:
+def classification_loss(logits: Tensor, masks: Tensor, *, exclusive: bool = True) -> Tensor:
     """Cross-entropy. A mask such as [1, 1] is no distribution, so its entries get sigmoids."""
     if exclusive:
         return functional.cross_entropy(logits, masks)
     return functional.binary_cross_entropy_with_logits(logits, masks) * masks.shape[1]
 
 
-def judged(logits: Tensor, *, real: bool) -> Tensor:
+def gan_loss(logits: Tensor, *, real: bool) -> Tensor:
     """The cross-entropy of a discriminator's patches against one label.
 
     A generator asks for ``real``, which is the non-saturating form of its loss.
@@ -56,13 +62,13 @@ def judged(logits: Tensor, *, real: bool) -> Tensor:
     return functional.softplus(-logits if real else logits).mean()
 
 
-def telling_apart(on_real: Tensor, on_fake: Tensor) -> Tensor:
+def discriminator_loss(on_real: Tensor, on_fake: Tensor) -> Tensor:
     """A discriminator's own loss."""
-    return judged(on_real, real=True) + judged(on_fake, real=False)
+    return gan_loss(on_real, real=True) + gan_loss(on_fake, real=False)
 
 
-def judged_squares(scores: Tensor, *, real: bool) -> Tensor:
-    """``judged`` for CycleGAN's least-squares discriminator."""
+def least_squares_loss(scores: Tensor, *, real: bool) -> Tensor:
+    """``gan_loss`` for CycleGAN's least-squares discriminator."""
     return (scores - float(real)).square().mean()
 
 
@@ -74,3 +80,28 @@ def edge_loss(picture: Tensor, answer: Tensor, *, absolute: bool) -> Tensor:
     ours, theirs = (each.diff(dim=2).abs().mean() + 1e-4 for each in (picture, answer))
     loss = -(ours / theirs).log()
     return loss.abs() if absolute else loss
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """The ``[loss]`` table."""
+
+    l1: Annotated[float, Range(0, 1e6)] = 100.0
+    edge: Annotated[float, Range(0, 1e6)] = 1.0
+    absolute_edge: bool = False
+    """Count too much variation along depth as an error too, and not only too little."""
+
+    def losses(
+        self, discriminator: Discriminator, noisy: Tensor, clean: Tensor, output: Tensor
+    ) -> Losses:
+        """Of the groups ``discriminator`` and ``generator``."""
+        error = discriminator_loss(
+            discriminator(noisy, clean), discriminator(noisy, output.detach())
+        )
+        yield "discriminator", {"adversarial": error / 2}
+        terms = {
+            "adversarial": gan_loss(discriminator(noisy, output), real=True),
+            "l1": self.l1 * l1(output, clean),
+            "edge": self.edge * edge_loss(output, clean, absolute=self.absolute_edge),
+        }
+        yield "generator", terms

@@ -9,11 +9,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from unspeckle.core.errors import TrainingError
-from unspeckle.core.files import atomic
-from unspeckle.core.options import from_table
+from unspeckle.io.outputs import atomic
 from unspeckle.train.optimiser import Group
 from unspeckle.train.recipe import Recipe
-from unspeckle.train.settings import as_table
+from unspeckle.train.settings import as_table, config_from
 
 VERSION = 1
 
@@ -89,7 +88,7 @@ def _refuse_other_run(path: Path, header: dict[str, Any], recipe: Recipe) -> Non
     differing = ["recipe"]
     if header["recipe"] == recipe.name:
         # Through the dataclass, so that settings added since take their defaults.
-        theirs = identity(as_table(from_table(recipe.Config, header["settings"])))
+        theirs = identity(as_table(config_from(type(recipe), header["settings"])))
         ours = identity(as_table(recipe.config))
         differing = sorted(key for key in ours | theirs if ours.get(key) != theirs.get(key))
     if differing:

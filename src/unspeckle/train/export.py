@@ -11,12 +11,11 @@ import onnx
 import torch
 
 from unspeckle.core.errors import ModelError, TrainingError
-from unspeckle.core.files import atomic
-from unspeckle.core.options import from_table
-from unspeckle.runtime.card import CARD_KEY, Card, modality_vector
-from unspeckle.runtime.graph import parse
-from unspeckle.runtime.session import Model, load
-from unspeckle.train.networks import Generator, Network, build
+from unspeckle.core.settings import checked
+from unspeckle.io.outputs import atomic
+from unspeckle.models.card import CARD_KEY, Card, modality_vector
+from unspeckle.models.session import Model, load, parse
+from unspeckle.train.networks import Generator, Network, network_table
 
 TOLERANCE = 0.1 / 255
 
@@ -56,8 +55,8 @@ def imported(path: Path) -> tuple[Network, Generator]:
     try:
         if card.recipe not in ("supervised", "adapt"):
             raise ValueError(card.recipe)
-        network = from_table(Network, json.loads(card.settings)["network"])
-        generator = build(network, len(card.domains[0].mask))
+        network = checked("network", network_table(json.loads(card.settings)["network"]), Network)
+        generator = network.build(len(card.domains[0].mask))
         stored = {tensor.name: tensor for tensor in parse(path.read_bytes()).graph.initializer}
         for name, weight in generator.state_dict().items():
             if weight.is_floating_point():

@@ -12,9 +12,9 @@ from accelerate import Accelerator
 from torch.utils.tensorboard import SummaryWriter
 
 from unspeckle.core.errors import TrainingError
-from unspeckle.core.options import Device
-from unspeckle.core.progress import progress_bar
 from unspeckle.core.scan import Scan
+from unspeckle.core.settings import Device
+from unspeckle.core.terminal import progress_bar
 from unspeckle.display.scales import as_bytes
 from unspeckle.io import write
 from unspeckle.train import checkpoint

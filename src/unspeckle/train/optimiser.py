@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import torch
 from torch import Tensor, nn
 
-from unspeckle.core.options import Range
+from unspeckle.core.settings import Range
 
 Beta = Annotated[float, Range(0, 0.9999)]
 

@@ -14,16 +14,16 @@ import torch
 from PIL import Image
 from torch.nn import functional
 
-from unspeckle.core.files import atomic
 from unspeckle.core.scan import MODALITIES, Scan
 from unspeckle.display.fitting import Overrides, calibrate
 from unspeckle.display.polarity import ODD_CUES, WEIGHTS, cues
 from unspeckle.display.scales import as_bytes
-from unspeckle.io.grey import read_pictures
+from unspeckle.io.outputs import atomic
 from unspeckle.simulate import anatomy_map, random_scanner, simulate
 from unspeckle.train.data.folders import matching
 from unspeckle.train.recipes.supervised import Supervised
 from unspeckle.train.settings import load_preset
+from unspeckle.workflows.pictures import read_pictures
 
 _SCANS = ("us-*/images/*", "us-muscle/*/*", "oct-optovue/*/*")
 _SCENES, _VERSIONS, _HIDDEN = 1200, 8, 24

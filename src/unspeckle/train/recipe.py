@@ -8,8 +8,8 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from torch import Tensor, nn
 
-from unspeckle.core.options import Range
-from unspeckle.runtime.card import Card
+from unspeckle.core.settings import Range
+from unspeckle.models.card import Card
 from unspeckle.train.networks.generator import Generator
 from unspeckle.train.optimiser import Optimiser
 

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.options import from_table
-from unspeckle.core.settings_file import read_toml
+from unspeckle.core.settings import as_builtins, from_table, options_of
+from unspeckle.io.toml import read_toml
+from unspeckle.train.networks import Network, network_table
 from unspeckle.train.recipe import Recipe
 
 PRESETS = Path(__file__).parent / "presets"
@@ -34,11 +34,20 @@ def load_preset(recipe: type[Recipe], preset: str, overrides: Mapping[str, Any])
                 raise InputError(f"{dotted} cannot be set, as {parent} is not a table.")
         inner[name] = value
     try:
-        return from_table(recipe.Config, table)
+        return config_from(recipe, table)
     except InputError as error:
         raise InputError(f"preset {preset}: {error}") from error
 
 
+def config_from(recipe: type[Recipe], table: Mapping[str, Any]) -> Any:
+    """The recipe's settings from a table, as a preset or a checkpoint stores it."""
+    networks = [
+        name for name, each in options_of(recipe.Config).items() if each.annotation == Network
+    ]
+    stated = {n: network_table(table[n]) for n in networks if isinstance(table.get(n), dict)}
+    return from_table(recipe.Config, {**table, **stated})
+
+
 def as_table(config: Any, *, paths: bool = True) -> dict[str, Any]:
     """Settings as plain JSON values. Without ``paths``, folders are left unnamed."""
-    return json.loads(json.dumps(asdict(config), default=lambda path: str(path) if paths else None))
+    return json.loads(json.dumps(as_builtins(config, lambda path: str(path) if paths else None)))

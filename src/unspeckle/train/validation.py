@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from unspeckle.metrics import edges_kept
-from unspeckle.runtime.card import Domain
+from unspeckle.models.card import Domain
 from unspeckle.train.data.augment import Examples
 from unspeckle.train.data.pairs import unit
 from unspeckle.train.networks.generator import Generator

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QComboBox, QDoubleSpinBox, QFormLayout, QSpinBox, QWi
 from superqt import QLabeledDoubleSlider
 
 from unspeckle.core.scan import MODALITIES, SCALES, TASKS, Scan
-from unspeckle.methods import METHODS
+from unspeckle.pipeline.methods import METHODS
 
 _UNKNOWN = "not given"
 
@@ -84,7 +84,7 @@ class Controls(QWidget):
     def _editor(self, option: Parameter) -> QWidget:
         kind, bounds = get_args(option.annotation)
         spin = QSpinBox() if kind is int else QDoubleSpinBox(decimals=4)
-        spin.setRange(bounds.low, bounds.high)
+        spin.setRange(bounds.ge, bounds.le)
         spin.setStepType(QSpinBox.StepType.AdaptiveDecimalStepType)
         spin.setValue(option.default)
         spin.setKeyboardTracking(False)

@@ -23,18 +23,18 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from unspeckle.batch import plan
 from unspeckle.core.errors import InputError, UnspeckleError
-from unspeckle.core.outputs import check_output
 from unspeckle.core.scan import Scan
 from unspeckle.io.formats import output_format
+from unspeckle.io.outputs import check_output
 from unspeckle.metrics import Regions, evaluate_scan, find_regions, read_regions, write_regions
+from unspeckle.viewer.background import Pair, Preview, Saving
 from unspeckle.viewer.controls import Controls
-from unspeckle.viewer.jobs import Pair, Preview, Saving
 from unspeckle.viewer.marks import KINDS, Marks
 from unspeckle.viewer.reader import is_scan, scan_of
 from unspeckle.viewer.screen import OURS, SIDES, Screen
 from unspeckle.viewer.table import FigureTable
+from unspeckle.workflows.planning import plan
 
 _POLL_MS, _SETTLE_MS, _MEASURE_MS = 25, 80, 300
 

@@ -6,7 +6,7 @@ import numpy as np
 from napari.layers import Image
 
 from unspeckle.report.frames import REMOVED_LIMIT, removed
-from unspeckle.viewer.jobs import Pair
+from unspeckle.viewer.background import Pair
 
 SIDES = ("before", "after", "removed")
 OURS = "unspeckle preview"

@@ -9,9 +9,8 @@ from pydicom.pixels import apply_color_lut
 from pydicom.tag import BaseTag
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.scan import Modality, Scan
+from unspeckle.core.scan import Modality, Scan, is_grey
 from unspeckle.core.stream import Stream
-from unspeckle.display.colour import is_grey
 from unspeckle.io.dicom.calibration import calibration
 from unspeckle.io.dicom.pixels import stored_frames
 from unspeckle.io.formats import NoImageError

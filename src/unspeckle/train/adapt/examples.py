@@ -8,9 +8,9 @@ import numpy as np
 
 from unspeckle.core.scan import Modality
 from unspeckle.simulate import Scanner, display, speckle
-from unspeckle.simulate.geometry import Geometry
+from unspeckle.simulate.grid import BeamGrid
 from unspeckle.simulate.tissue import random_tissue
-from unspeckle.train.adapt.noise import Noise
+from unspeckle.train.adapt.speckle import SpeckleModel
 from unspeckle.train.data.pairs import random_crop
 
 _SCENE = 160
@@ -22,7 +22,7 @@ class Resynthesised(Sequence[np.ndarray]):
 
     anatomy: Sequence[np.ndarray]
     """Each is (1 + tasks, depth, lateral): the share of speckle, then the answers, clean first."""
-    noise: Noise
+    noise: SpeckleModel
     side: int
 
     def __len__(self) -> int:
@@ -47,9 +47,9 @@ def simulated_anatomy(
     """
     down, across = np.clip(grain, 0.5, 5)
     scanner = Scanner(psf=(down, across), range_db=50, noise_db=2, brightest_db=48)
-    geometry = Geometry(scanner, (_SCENE, _SCENE))
-    echoes, _ = speckle.image(rng, random_tissue(rng, modality, geometry.grid), scanner)
+    beams = BeamGrid(scanner, (_SCENE, _SCENE))
+    echoes, _ = speckle.image(rng, random_tissue(rng, modality, beams.grid), scanner)
     _, clean = display.speckled_and_clean(echoes, scanner)
     low, high = levels
     clean = np.minimum(low + (high - low) * clean * rng.uniform(0.9, 1.25), 1)
-    return geometry.convert(np.array([echoes.randomness, clean], np.float32))
+    return beams.convert(np.array([echoes.randomness, clean], np.float32))

@@ -2,7 +2,7 @@
 
 import json
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,20 +12,19 @@ import numpy as np
 from scipy import ndimage
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.files import atomic
-from unspeckle.core.options import Device, Range, checked
-from unspeckle.core.outputs import check_output
 from unspeckle.core.scan import MODALITIES, TASKS, Modality, Scale, Scan, Task
+from unspeckle.core.settings import Device, Range, as_builtins, checked
 from unspeckle.display.scales import as_bytes
 from unspeckle.io import write
-from unspeckle.methods import network_file
+from unspeckle.io.outputs import atomic, check_output
+from unspeckle.models.session import Model, load
+from unspeckle.pipeline.methods import network_file
 from unspeckle.report.panels import panels
-from unspeckle.runtime.session import Model, load
+from unspeckle.train.adapt.assessment import Assessment, assess
 from unspeckle.train.adapt.examples import Resynthesised, simulated_anatomy
-from unspeckle.train.adapt.noise import fit_noise, grain_of
 from unspeckle.train.adapt.scans import Scans, read_scans
-from unspeckle.train.adapt.verdict import Verdict, judge
-from unspeckle.train.data.pairs import Pairs
+from unspeckle.train.adapt.speckle import fit_speckle, psf_width
+from unspeckle.train.data.pairs import Pairs, Source
 from unspeckle.train.export import export
 from unspeckle.train.loop import Run
 from unspeckle.train.optimiser import Optimiser
@@ -33,7 +32,7 @@ from unspeckle.train.recipe import Loop
 from unspeckle.train.recipes.supervised import Supervised, SupervisedConfig
 
 OPTIMISER = Optimiser("muon", rate=6e-4, clip=1.0, warm_up=0.03, decay=0.8)
-_JUDGED_SCENES = 12
+_VALIDATION_SCENES = 12
 
 
 def adapt(
@@ -48,7 +47,7 @@ def adapt(
     seed: int = 0,
     overwrite: bool = False,
     device: Device = "auto",
-) -> Verdict:
+) -> Assessment:
     """Write the adapted model if it is shown to be better, and otherwise a copy of ``model``.
 
     Held-out frames, raw and restored by both, go beside it as a PNG. With ``steps`` in place of
@@ -70,12 +69,14 @@ def adapt(
     side = min(96, *(min(frame.shown.shape) for frame in scans.training))
     loop = Loop(steps or 10**6, crop=side - side % start.card.multiple, seed=seed)
     config = SupervisedConfig(loop, start=source, optimiser=OPTIMISER, unhinted=0.3)
-    lessons = _Lessons(rng, scans, start, scenes=int(np.clip(80 * minutes, 8, 400)))
+    training_data = _TrainingData(rng, scans, start, scenes=int(np.clip(80 * minutes, 8, 400)))
     with TemporaryDirectory() as temporary:
         run = Run(_Adapting, config, Path(temporary), device)
         recipe = cast(_Adapting, run.recipe)
         hints = tuple(m for m in MODALITIES if m in (*start.card.modalities, scans.modality))
-        settings = json.dumps({"network": asdict(recipe.config.network), "start": start.sha256})
+        settings = json.dumps(
+            {"network": as_builtins(recipe.config.network), "start": start.sha256}
+        )
         data = f"{start.card.data} Then adapted to its owner's scans."
         card = replace(start.card, recipe="adapt", modalities=hints, settings=settings, data=data)
 
@@ -85,17 +86,25 @@ def adapt(
 
         # A model that suits the scanner better also finds its speckle and anatomy better.
         for share, teacher in ((0.3, lambda: start), (1.0, current)):
-            recipe.sources = lessons.sources(teacher(), loop.crop)
+            recipe.sources = training_data.sources(teacher(), loop.crop)
             if steps:
                 run.until(max(round(share * steps), run.step + 1))
             else:
-                _train_until(run, share, deadline - lessons.seconds * (1.5 if share < 1 else 0.5))
+                _train_until(
+                    run, share, deadline - training_data.seconds * (1.5 if share < 1 else 0.5)
+                )
         models = tuple(
             partial(_restored, m, scans.modality, "despeckle") for m in (start, current())
         )
         before, after = models
-        verdict = judge(rng, (before, after), scans.held_out, lessons.judged, lessons.noise)
-        adapted = "adapted" if verdict.better else "adapted (not kept)"
+        assessment = assess(
+            rng,
+            (before, after),
+            scans.held_out,
+            training_data.validation_scenes,
+            training_data.noise,
+        )
+        adapted = "adapted" if assessment.better else "adapted (not kept)"
         rows = [
             {
                 "raw": as_bytes(shown),
@@ -105,9 +114,9 @@ def adapt(
             for shown, _ in scans.held_out[:3]
         ]
         with atomic(output) as partial_file:
-            partial_file.write_bytes((run.model if verdict.better else source).read_bytes())
+            partial_file.write_bytes((run.model if assessment.better else source).read_bytes())
     write(Scan(panels(rows)[None]), picture, overwrite=True)
-    return verdict
+    return assessment
 
 
 class _Adapting(Supervised):
@@ -138,7 +147,7 @@ def _restored(model: Model, modality: Modality | None, task: str, shown: np.ndar
     return model.run(shown[None], task, modality)[0].clip(0, 1)
 
 
-class _Lessons:
+class _TrainingData:
     """What the model learns from: despeckling from the scanner, the rest from its old self."""
 
     def __init__(self, rng: np.random.Generator, scans: Scans, start: Model, scenes: int) -> None:
@@ -146,24 +155,24 @@ class _Lessons:
         self.old = partial(_restored, start, scans.modality)
         known = [domain.task for domain in start.card.domains]
         self.tasks: tuple[Task, ...] = tuple(task for task in TASKS if task in known)
-        self.grain = grain_of(self.frames)
+        self.grain = psf_width(self.frames)
         blurred = [ndimage.uniform_filter(shown, 9)[tissue][::7] for shown, tissue in self.frames]
         levels = np.quantile(np.concatenate(blurred), [0.02, 0.999]).astype(np.float32)
         anatomy = [
             simulated_anatomy(rng, scans.modality or MODALITIES[number % 2], self.grain, levels)
-            for number in range(_JUDGED_SCENES + scenes)
+            for number in range(_VALIDATION_SCENES + scenes)
         ]
-        self.judged = anatomy[:_JUDGED_SCENES]
-        self.simulated = [self._answers(c, share) for share, c in anatomy[_JUDGED_SCENES:]]
+        self.validation_scenes = anatomy[:_VALIDATION_SCENES]
+        self.simulated = [self._answers(c, share) for share, c in anatomy[_VALIDATION_SCENES:]]
         self.rehearsed = [
             np.array([shown, self.old("deconvolve", shown)])
             for shown, _ in (self.frames[::2] if "deconvolve" in self.tasks else ())
         ]
 
-    def sources(self, teacher: Model, side: int) -> list[tuple[float, Pairs]]:
+    def sources(self, teacher: Model, side: int) -> list[tuple[Source, Pairs]]:
         began = time.monotonic()
         clean = [_restored(teacher, self.modality, "despeckle", shown) for shown, _ in self.frames]
-        self.noise = fit_noise(self.rng, self.frames, clean, self.grain)
+        self.noise = fit_speckle(self.rng, self.frames, clean, self.grain)
         # Speckle that the teacher left behind must not be learnt as anatomy.
         own = [
             self._answers(ndimage.gaussian_filter(picture, 0.7 * self.grain), frame.tissue)
@@ -179,7 +188,7 @@ class _Lessons:
         if self.rehearsed:
             sources.append((0.12, Pairs(self.rehearsed, [], ("deconvolve",), self.modality)))
         self.seconds = time.monotonic() - began
-        return sources
+        return [(Source(share=share), each) for share, each in sources]
 
     def _answers(self, clean: np.ndarray, tissue: np.ndarray) -> np.ndarray:
         both = [self.old("both", clean)] if "both" in self.tasks else []

@@ -12,7 +12,7 @@ from unspeckle.core.scan import Modality, Scale, checked_frames
 from unspeckle.display.calibration import Form
 from unspeckle.display.fitting import calibrate
 from unspeckle.io import stream
-from unspeckle.io.grey import folder_scans
+from unspeckle.io.folders import folder_scans
 from unspeckle.train.data.prepared import in_form
 
 FEWEST, MOST = 5, 40

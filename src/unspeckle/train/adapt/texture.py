@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import fft, ndimage, special
 
-from unspeckle.simulate.draws import complex_noise
+from unspeckle.simulate.sampling import complex_noise
 
 SIDE = 384
 Masked = tuple[np.ndarray, np.ndarray]
@@ -20,15 +20,15 @@ def normal_scores(values: np.ndarray) -> np.ndarray:
 def speckle_like(
     rng: np.random.Generator,
     pictures: Sequence[Masked],
-    reach: np.ndarray,
+    radius: np.ndarray,
     as_measured: Callable[[np.ndarray], np.ndarray],
 ) -> np.ndarray:
     """Normal scores of a square of speckle that tiles.
 
     Once it has been through ``as_measured``, it has the correlation of ``pictures`` up to
-    ``reach`` pixels, and nulls as sharp as theirs.
+    ``radius`` pixels, and nulls as sharp as theirs.
     """
-    wanted = _correlation(pictures, reach)
+    wanted = _correlation(pictures, radius)
     weights = [np.count_nonzero(mask[1:]) for _, mask in pictures]
     sharpness = np.average([_null_sharpness(*picture) for picture in pictures], weights=weights)
     transfer, everywhere = _gaussian_transfer(wanted), np.ones((SIDE, SIDE), bool)
@@ -37,7 +37,7 @@ def speckle_like(
         fields = (fft.ifft2(complex_noise(rng, (SIDE, SIDE)) * transfer) for _ in range(looks))
         scores = normal_scores(np.sum([np.abs(field) ** 2 for field in fields], axis=0))
         # What a Gaussian beam leaves out: side lobes, resampling and the scanner's own filters.
-        own = _correlation([(as_measured(scores), everywhere)], reach)
+        own = _correlation([(as_measured(scores), everywhere)], radius)
         correction = np.sqrt(_spectrum(wanted) / _spectrum(own))
         return normal_scores(fft.irfft2(fft.rfft2(scores) * correction))
 
@@ -45,16 +45,16 @@ def speckle_like(
     return min(candidates, key=lambda c: abs(_null_sharpness(c, everywhere) - sharpness))
 
 
-def _correlation(pictures: Sequence[Masked], reach: np.ndarray) -> np.ndarray:
-    """Of masked pixels with each other, for every lag up to ``reach``."""
-    lags = np.ix_(*(np.arange(-n, n + 1) for n in reach))
-    products, counts = np.zeros((2, *(2 * reach + 1)))
+def _correlation(pictures: Sequence[Masked], radius: np.ndarray) -> np.ndarray:
+    """Of masked pixels with each other, for every lag up to ``radius``."""
+    lags = np.ix_(*(np.arange(-n, n + 1) for n in radius))
+    products, counts = np.zeros((2, *(2 * radius + 1)))
     for scores, mask in pictures:
-        shape = [fft.next_fast_len(n, real=True) for n in scores.shape + reach]
+        shape = [fft.next_fast_len(n, real=True) for n in scores.shape + radius]
         for total, values in ((products, scores * mask), (counts, mask.astype(np.float32))):
             total += fft.irfft2(np.abs(fft.rfft2(values, shape)) ** 2, shape)[lags]
     covariance = products / np.maximum(counts, 0.05 * counts.max())
-    return covariance / max(covariance[*reach], 1e-9)
+    return covariance / max(covariance[*radius], 1e-9)
 
 
 def _spectrum(correlation: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ from typing import Annotated
 import numpy as np
 from scipy import ndimage
 
-from unspeckle.core.options import Range
-from unspeckle.simulate.draws import log_uniform, smooth_field
+from unspeckle.core.settings import Range
+from unspeckle.simulate.sampling import log_uniform, smooth_field
 from unspeckle.train.data.pairs import random_crop, unit
 
 Examples = Sequence[np.ndarray] | np.ndarray

@@ -8,15 +8,15 @@ from typing import Literal
 import numpy as np
 
 from unspeckle.core.errors import InputError, TrainingError
-from unspeckle.core.options import choose
 from unspeckle.core.scan import TASKS, Modality
-from unspeckle.io.grey import folder_scans
-from unspeckle.runtime.card import Domain
-from unspeckle.targets import ANSWERS, INPUTS
+from unspeckle.core.settings import choose
+from unspeckle.io.folders import folder_scans
+from unspeckle.models.card import Domain
 from unspeckle.train.data.augment import Augment, Examples, draw_crops
 from unspeckle.train.data.phantoms import Phantoms, phantom_pool
 from unspeckle.train.data.prepared import read_inputs
 from unspeckle.train.recipe import Loop
+from unspeckle.workflows.targets import ANSWERS, INPUTS
 
 Encoding = Literal["one-hot", "combined"]
 Files = dict[str, np.ndarray]

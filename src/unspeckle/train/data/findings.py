@@ -13,8 +13,8 @@ import numpy as np
 from scipy import fft, ndimage
 from scipy.special import expit
 
-from unspeckle.core.options import Range
-from unspeckle.simulate.draws import log_uniform
+from unspeckle.core.settings import Range
+from unspeckle.simulate.sampling import log_uniform
 
 _RADIUS, _LAGS, _SHAPES = 20, 8, 600
 # Deviations of the blur of a structure, and the correlation of adjacent pixels up to which each
@@ -26,7 +26,7 @@ Detectability = Annotated[float, Range(1, 100)]
 
 @dataclass(frozen=True)
 class Findings:
-    """The ``[findings]`` table."""
+    """A source's ``findings`` table."""
 
     count: Annotated[float, Range(0, 100)] = 0.0
     """The mean number in a crop that has any."""

@@ -9,10 +9,10 @@ from unspeckle.core.errors import TrainingError
 from unspeckle.core.scan import Modality
 from unspeckle.display.calibration import Form
 from unspeckle.display.scales import on_one_scale
-from unspeckle.io.grey import folder_scans
-from unspeckle.targets import ANSWERS, INPUTS
+from unspeckle.io.folders import scans_by_stem, some_of
 from unspeckle.train.data.pairs import Pairs
 from unspeckle.train.data.prepared import in_form, read_calibrated
+from unspeckle.workflows.targets import ANSWERS, INPUTS
 
 
 def matching(root: Path | None, patterns: Sequence[str], exclude: Sequence[str]) -> list[Path]:
@@ -36,20 +36,19 @@ def paired_folders(root: Path, modality: Modality | None, form: Form, side: int)
 
     The last tenth of the files by name is held out.
     """
-    inputs = _by_name(root / INPUTS)
+    inputs = scans_by_stem(root / INPUTS)
     answers = {
-        task: _by_name(root / name) for task, name in ANSWERS.items() if (root / name).is_dir()
+        task: scans_by_stem(root / name) for task, name in ANSWERS.items() if (root / name).is_dir()
     }
     if not answers:
         raise TrainingError(f"{root} has no answers; put them in {', '.join(ANSWERS.values())}.")
     for files in answers.values():
-        if alone := [str((inputs | files)[name]) for name in sorted(inputs.keys() ^ files.keys())]:
-            more = f" and {len(alone) - 5} more" if len(alone) > 5 else ""
-            raise TrainingError(f"no partner of the same name for {', '.join(alone[:5])}{more}.")
+        if alone := [(inputs | files)[name] for name in sorted(inputs.keys() ^ files.keys())]:
+            raise TrainingError(f"no partner of the same name for {some_of(alone)}.")
     if len(inputs) < 2:
         raise TrainingError(f"{root} has one pair; add another, since one is held out.")
 
-    def examples(name: str) -> np.ndarray:
+    def examples(name: Path) -> np.ndarray:
         scan, calibration = read_calibrated(inputs[name], form, side)
         noisy, stack = scan.frames, []
         for files in answers.values():
@@ -73,12 +72,3 @@ def paired_folders(root: Path, modality: Modality | None, form: Form, side: int)
         [e for file in part for e in file] for part in (per_file[:split], per_file[split:])
     )
     return Pairs(training, held_out, tuple(answers), modality)
-
-
-def _by_name(folder: Path) -> dict[str, Path]:
-    files: dict[str, Path] = {}
-    for path in folder_scans(folder):
-        name = str(path.relative_to(folder).with_suffix(""))
-        if files.setdefault(name, path) != path:
-            raise TrainingError(f"{files[name]} and {path} have the same name; remove one.")
-    return files

@@ -1,18 +1,33 @@
 """Inputs with their answers, and random crops of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 import numpy as np
 
-from unspeckle.core.options import Range
 from unspeckle.core.scan import Modality, Task
+from unspeckle.core.settings import Range
+from unspeckle.train.data.findings import Findings
 
 Share = Annotated[float, Range(0, 1e6)]
 TaskShares = tuple[Share, Share, Share]
 """How often despeckle, deconvolve and both are drawn."""
 EVENLY = (1.0, 1.0, 1.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """The settings that ``[[simulated]]`` and ``[[taught]]`` tables share."""
+
+    share: Annotated[float, Range(1e-6, 1e6)] = 1.0
+    """How often its crops are drawn."""
+    turns: Annotated[float, Range(0, 1)] | None = None
+    """In place of ``augment.turns``."""
+    agreement: Annotated[float, Range(0, 1e3)] = 0.0
+    """Above zero, each crop is restored twice, shifted and perhaps turned. This weighs the
+    difference between the two results."""
+    findings: Findings = field(default_factory=Findings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +43,6 @@ class Pairs:
     tasks: tuple[Task, ...]
     modality: Modality | None
     task_shares: TaskShares = EVENLY
-    agreement: float = 0.0
-    """Above zero, each crop is drawn twice; this weighs the difference between the results."""
 
 
 def unit(pictures: np.ndarray) -> np.ndarray:

@@ -13,12 +13,12 @@ from typing import Annotated
 
 import numpy as np
 
-from unspeckle.core.files import atomic
-from unspeckle.core.options import Range
+from unspeckle.core.settings import Range
 from unspeckle.core.threads import in_threads
 from unspeckle.display.scales import as_bytes
+from unspeckle.io.outputs import atomic
 from unspeckle.simulate import Scanner, Tissue, simulate
-from unspeckle.simulate.draws import Shape, log_uniform, sometimes
+from unspeckle.simulate.sampling import Shape, log_uniform, sometimes
 from unspeckle.simulate.tissue import random_tissue
 
 

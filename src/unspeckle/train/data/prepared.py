@@ -13,7 +13,7 @@ from unspeckle.display.colour import to_grey
 from unspeckle.display.fitting import calibrate
 from unspeckle.display.scales import measured
 from unspeckle.io import read
-from unspeckle.runtime.resampling import to_standard
+from unspeckle.models.resampling import to_standard
 
 # A deconvolved point is brighter than any input.
 _SHARPENED_CEILING = 1.25

@@ -7,9 +7,8 @@ import numpy as np
 
 from unspeckle.core.errors import InputError, TrainingError
 from unspeckle.core.scan import Modality
-from unspeckle.io.grey import folder_scans
-from unspeckle.runtime.card import Domain
-from unspeckle.targets import ANSWERS
+from unspeckle.io.folders import folder_scans
+from unspeckle.models.card import Domain
 from unspeckle.train.data.augment import Augment, Examples, draw_crops
 from unspeckle.train.data.domains import FEWEST_PICTURES, OWN_SCANS
 from unspeckle.train.data.folders import matching, paired_folders
@@ -18,6 +17,7 @@ from unspeckle.train.data.simulated import Simulated, simulated_pairs
 from unspeckle.train.networks.generator import Generator
 from unspeckle.train.recipe import Loop, Validation
 from unspeckle.train.validation import validated
+from unspeckle.workflows.targets import ANSWERS
 
 DESPECKLE = (Domain("despeckle", (1.0,)),)
 

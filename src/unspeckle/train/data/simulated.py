@@ -7,38 +7,35 @@ from typing import Annotated
 
 import numpy as np
 
-from unspeckle.core.files import atomic
-from unspeckle.core.options import Range
-from unspeckle.core.progress import progress_bar
 from unspeckle.core.scan import TASKS, Modality, Scan
+from unspeckle.core.settings import Range
+from unspeckle.core.terminal import progress_bar
 from unspeckle.core.threads import in_threads
 from unspeckle.display.calibration import STANDARD_BRIGHT, Form
 from unspeckle.display.fitting import Overrides, calibrate
 from unspeckle.display.scales import as_bytes
-from unspeckle.io.grey import read_pictures
+from unspeckle.io.outputs import atomic
 from unspeckle.simulate import Tissue, anatomy_map, random_scanner, simulate
-from unspeckle.simulate.draws import Shape, log_uniform
+from unspeckle.simulate.sampling import Shape, log_uniform
 from unspeckle.simulate.tissue import random_tissue, slanted_tissue
-from unspeckle.train.data.pairs import EVENLY, Pairs, TaskShares, random_crop
+from unspeckle.train.data.pairs import EVENLY, Pairs, Source, TaskShares, random_crop
 from unspeckle.train.data.prepared import in_form, with_room
+from unspeckle.workflows.pictures import read_pictures
 
 HELD_OUT = 48
 _MOST_SHRINKING = 2.5
 
 
 @dataclass(frozen=True)
-class Simulated:
+class Simulated(Source):
     """One ``[[simulated]]`` table."""
 
     modality: Modality
-    share: Annotated[float, Range(1e-6, 1e6)] = 1.0
     scenes: Annotated[int, Range(1, 10**7)] = 2000
     task_shares: TaskShares = EVENLY
     """Multiply those of the recipe."""
     anatomy: tuple[str, ...] = ()
     """Patterns of real scans under the data folder, to simulate on."""
-    agreement: Annotated[float, Range(0, 1e3)] = 0.0
-    """Weight on the difference between two passes over a crop, one shifted and perhaps turned."""
 
 
 def simulated_pairs(

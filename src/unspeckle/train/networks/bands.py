@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from unspeckle.core.errors import InputError
-from unspeckle.train.networks.generator import Generator, Network
-from unspeckle.train.networks.layers import silent
+from unspeckle.train.networks.generator import Blocks, Cell, Generator, NetworkSettings
+from unspeckle.train.networks.layers import zero_initialised
 
 # Tap spacings of the successive blurs, each taken in depth and then across.
 _SPACINGS = (1, 2, 4)
@@ -16,6 +16,16 @@ _BANDS = 2 * len(_SPACINGS)
 _MOST_LOG_GAIN = 2.5
 # A band of speckle varies by about a fortieth of the display range; features should vary by 1.
 _BAND_SCALE = 24.0
+
+
+class BandsSettings(NetworkSettings, frozen=True, tag="bands"):
+    blocks: Blocks = (1, 1, 2)
+    """Residual blocks at each level."""
+    cell: Cell = 4
+    """Side of the cell of pixels that one position of the finest level stands for."""
+
+    def build(self, mask_length: int) -> Generator:
+        return Bands(self, mask_length)
 
 
 class Bands(Generator):
@@ -26,15 +36,15 @@ class Bands(Generator):
     1 despeckle, and gains above 1 in the fine bands sharpen.
     """
 
-    def __init__(self, network: Network, mask_length: int) -> None:
+    def __init__(self, network: BandsSettings, mask_length: int) -> None:
         super().__init__()
         self.cell, self.widths = cell, widths = network.cell, network.widths
         if not widths or len(widths) != len(network.blocks):
             raise InputError("a bands network needs as many blocks as widths.")
         self.multiple = cell * 2 ** (len(widths) - 1)
-        self.reach = sum(_SPACINGS) + self.multiple + cell
+        self.receptive_radius = sum(_SPACINGS) + self.multiple + cell
         for level, count in enumerate(network.blocks):
-            self.reach += (count + (level + 1 < len(widths))) * cell * 2**level
+            self.receptive_radius += (count + (level + 1 < len(widths))) * cell * 2**level
 
         self.shifts = nn.Linear(mask_length, sum(widths), bias=False)
         self.down = nn.ModuleList(
@@ -48,7 +58,7 @@ class Bands(Generator):
         self.up = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
         self.merge = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for width in widths[:-1])
         # Each entry of the mask has its own head, so that opposite tasks do not fight over one.
-        self.head = silent(nn.Conv2d(widths[0], mask_length * _BANDS, 1))
+        self.head = zero_initialised(nn.Conv2d(widths[0], mask_length * _BANDS, 1))
 
     def forward(self, image: Tensor, mask: Tensor, modality: Tensor) -> Tensor:
         bands = _bands(image)

@@ -1,17 +1,31 @@
 """The small switchable U-Net behind the ``fast`` method."""
 
 from itertools import accumulate, pairwise, product
+from typing import Annotated
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from unspeckle.core.errors import InputError
-from unspeckle.train.networks.generator import Generator, Network
+from unspeckle.core.settings import Range
+from unspeckle.train.networks.generator import Blocks, Cell, Generator, NetworkSettings
 
 _MID_GREY = 0.35
 # Pictures vary by about a quarter of their range; features should vary by about 1.
 _GAIN = 4.0
+
+
+class CompactSettings(NetworkSettings, frozen=True, tag="compact"):
+    blocks: Blocks = (1, 1, 2)
+    """Residual blocks at each level."""
+    cell: Cell = 4
+    """Side of the cell of pixels that one position of the finest level stands for."""
+    filters: Annotated[int, Range(0, 8)] = 0
+    """Linear filters of the input that each pixel may draw on, besides itself."""
+
+    def build(self, mask_length: int) -> Generator:
+        return Compact(self, mask_length)
 
 
 class Compact(Generator):
@@ -23,16 +37,16 @@ class Compact(Generator):
     ONNX Runtime computes channels in blocks of 8 or 16, so widths should divide by those.
     """
 
-    def __init__(self, network: Network, mask_length: int) -> None:
+    def __init__(self, network: CompactSettings, mask_length: int) -> None:
         super().__init__()
         self.cell, self.widths = cell, widths = network.cell, network.widths
         if not widths or len(widths) != len(network.blocks) or cell % 2:
             raise InputError("a compact network needs an even cell, and as many blocks as widths.")
         self.multiple = cell * 2 ** (len(widths) - 1)
         # Each 3 x 3 convolution reaches one position of its level further.
-        self.reach = self.multiple + cell // 2
+        self.receptive_radius = self.multiple + cell // 2
         for level, count in enumerate(network.blocks):
-            self.reach += (count + (level + 1 < len(widths))) * cell * 2**level
+            self.receptive_radius += (count + (level + 1 < len(widths))) * cell * 2**level
 
         conditions, sets = mask_length + 2, max(mask_length, 1)
         self.shifts = nn.Sequential(

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.options import Range
+from unspeckle.core.settings import Range
 from unspeckle.train.networks.layers import signed
 from unspeckle.train.optimiser import Optimiser
 
@@ -30,7 +30,7 @@ class Critics:
     """If not given, the generators' own."""
 
 
-class Verdict(NamedTuple):
+class CriticScores(NamedTuple):
     potential: Tensor
     """(batch,), higher for real pictures."""
     logits: Tensor
@@ -66,10 +66,12 @@ class Critic(nn.Module):
         self.realness = nn.Conv2d(widths[-1], 1, 3, padding=1, bias=False)
         self.classifier = nn.Linear(widths[-1], classes) if classes else None
 
-    def forward(self, picture: Tensor) -> Verdict:
+    def forward(self, picture: Tensor) -> CriticScores:
         features = self.trunk(_GAIN * signed(picture))
         scores = self.realness(features).flatten(1).float()
         # Scaled so that the gradient starts near the penalty's goal at any crop size.
         potential = scores.sum(1) / (_GAIN * scores.shape[1] ** 0.5)
         pooled = features.mean(dim=(2, 3))
-        return Verdict(potential, self.classifier(pooled) if self.classifier else pooled[:, :0])
+        return CriticScores(
+            potential, self.classifier(pooled) if self.classifier else pooled[:, :0]
+        )

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.options import Range
+from unspeckle.core.settings import Range
 from unspeckle.train.networks.layers import Norm, convolution, normalised, signed
 
 

@@ -6,20 +6,28 @@ import torch
 from torch import Tensor, nn
 
 from unspeckle.core.errors import InputError
-from unspeckle.train.networks.generator import Generator, Network
+from unspeckle.train.networks.generator import Blocks, Generator, NetworkSettings
 from unspeckle.train.networks.layers import convolution, signed
 
 
+class DpdnnSettings(NetworkSettings, frozen=True, tag="dpdnn"):
+    blocks: Blocks = (1, 1, 2)
+    """One number: the unrolled stages."""
+
+    def build(self, mask_length: int) -> Generator:
+        return Dpdnn(self, mask_length)
+
+
 class Dpdnn(Generator):
-    """``widths`` are the denoiser's levels, and ``blocks`` is one number: the unrolled stages.
+    """``widths`` are the denoiser's levels.
 
     Every level has its own strided convolution; the authors' release reuses two of them.
     """
 
     switchable = False
-    reach = None  # each stage adds the whole denoiser's
+    receptive_radius = None  # each stage adds the whole denoiser's
 
-    def __init__(self, network: Network, mask_length: int) -> None:
+    def __init__(self, network: DpdnnSettings, mask_length: int) -> None:
         super().__init__()
         widths = network.widths
         if not widths or len(network.blocks) != 1 or not network.blocks[0]:

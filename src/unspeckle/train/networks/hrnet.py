@@ -1,25 +1,42 @@
 """HRNetV2 (Wang et al. 2020), kept at full resolution as Zhou et al. use it."""
 
+from typing import Annotated
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from unspeckle.core.errors import InputError
-from unspeckle.train.networks.generator import Generator, Network
-from unspeckle.train.networks.layers import Norm, convolution, signed, silent
+from unspeckle.core.settings import Range
+from unspeckle.train.networks.generator import Blocks, Generator, NetworkSettings, Width
+from unspeckle.train.networks.layers import Norm, convolution, signed, zero_initialised
+
+
+class HRNetSettings(NetworkSettings, frozen=True, tag="hrnet"):
+    blocks: Blocks = (1, 1, 2)
+    """The first stage's bottlenecks, and then each later stage's modules."""
+    norm: Norm = "none"
+    """``instance`` rules out tiles, and makes a cine flicker."""
+    depth: Annotated[int, Range(0, 16)] = 2
+    """Residual blocks on each branch of a module."""
+    stem: Width | None = None
+    """Channels before the branches, if not the first width."""
+    head: Annotated[int, Range(1, 4096)] | None = None
+    """Channels after the branches are joined, if not all of theirs."""
+
+    def build(self, mask_length: int) -> Generator:
+        return HRNet(self, mask_length)
 
 
 class HRNet(Generator):
     """Parallel branches, each at half the resolution of the last, that keep exchanging features.
 
-    ``widths`` are the branches'. ``blocks`` counts the first stage's bottlenecks, and then each
-    later stage's modules. ``depth`` counts a module's residual blocks on each branch.
-    The stem has no stride, and the head's output is added to the input.
+    ``widths`` are the branches'. The stem has no stride, and the head's output is added to the input.
     """
 
     switchable = False
 
-    def __init__(self, network: Network, mask_length: int) -> None:
+    def __init__(self, network: HRNetSettings, mask_length: int) -> None:
         super().__init__()
         self.widths = widths = network.widths
         stem, norm = network.stem or widths[0], network.norm
@@ -27,10 +44,12 @@ class HRNet(Generator):
             raise InputError("an hrnet needs two or more widths, each with blocks above zero.")
         self.multiple = 2 ** (len(widths) - 1)
         # Blocks, exchanges and the head each reach some positions of the coarsest branch further.
-        reach = 2 + network.blocks[0] + 2 * self.multiple
+        receptive_radius = 2 + network.blocks[0] + 2 * self.multiple
         for level, count in enumerate(network.blocks[1:], 1):
-            reach += (1 + count * (2 * network.depth + 2)) * 2**level
-        self.reach = None if norm == "instance" or reach > 1024 else reach
+            receptive_radius += (1 + count * (2 * network.depth + 2)) * 2**level
+        self.receptive_radius = (
+            None if norm == "instance" or receptive_radius > 1024 else receptive_radius
+        )
 
         layers = [_rectified(1, stem, 3, norm), _rectified(stem, stem, 3, norm)]
         channels = stem
@@ -51,7 +70,7 @@ class HRNet(Generator):
         )
         mixed = network.head or sum(widths)
         self.mix = _rectified(sum(widths), mixed, 1, norm)
-        self.last = silent(nn.Conv2d(mixed, 1, 1))
+        self.last = zero_initialised(nn.Conv2d(mixed, 1, 1))
 
     def features(self, image: Tensor) -> list[Tensor]:
         """The last stage's branches, finest first."""

@@ -32,7 +32,7 @@ def convolution(
     return normalised(nn.Conv2d(inputs, outputs, side, stride, side // 2), norm)
 
 
-def silent(layer: nn.Module) -> nn.Module:
+def zero_initialised(layer: nn.Module) -> nn.Module:
     """A last layer that starts at zero, so that a residual network starts as the identity."""
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)

@@ -20,7 +20,7 @@ class Overlapped(Generator):
                 f"a patch of {patch} must divide by {network.multiple} and by twice the overlap."
             )
         self.network, self.switchable = network, network.switchable
-        self.multiple, self.reach = patch, patch if patch <= 1024 else None
+        self.multiple, self.receptive_radius = patch, patch if patch <= 1024 else None
         stride = patch // overlap
         self.shifts = list(product(range(stride // 2, patch, stride), repeat=2))
 

@@ -6,23 +6,29 @@ import torch
 from torch import Tensor, nn
 
 from unspeckle.core.errors import InputError
-from unspeckle.train.networks.generator import Generator, Network
+from unspeckle.train.networks.generator import Blocks, Generator, NetworkSettings
 from unspeckle.train.networks.layers import normalised, signed, unsigned
+
+
+class ResNetSettings(NetworkSettings, frozen=True, tag="resnet"):
+    blocks: Blocks = (1, 1, 2)
+    """One number: the residual blocks at the coarsest level."""
+
+    def build(self, mask_length: int) -> Generator:
+        return ResNet(self, mask_length)
 
 
 class ResNet(Generator):
     """Halves the picture once for each further width, and ends in tanh.
-
-    ``blocks`` is one number: the residual blocks at the coarsest level.
 
     The mask joins the picture as constant channels, as published. Instance normalisation removes
     constants, so that way in works only through the zero-padded border, and fades as pictures
     grow. The mask therefore also shifts the first features after they are normalised.
     """
 
-    reach = None
+    receptive_radius = None
 
-    def __init__(self, network: Network, mask_length: int) -> None:
+    def __init__(self, network: ResNetSettings, mask_length: int) -> None:
         super().__init__()
         widths = network.widths
         if not widths or len(network.blocks) != 1:

@@ -6,8 +6,16 @@ import torch
 from torch import Tensor, nn
 
 from unspeckle.core.errors import InputError
-from unspeckle.train.networks.generator import Generator, Network
-from unspeckle.train.networks.layers import normalised, signed, unsigned
+from unspeckle.train.networks.generator import Generator, NetworkSettings
+from unspeckle.train.networks.layers import Norm, normalised, signed, unsigned
+
+
+class UNetSettings(NetworkSettings, frozen=True, tag="unet"):
+    norm: Norm = "none"
+    """``instance`` rules out tiles, and makes a cine flicker."""
+
+    def build(self, mask_length: int) -> Generator:
+        return UNet(self, mask_length)
 
 
 class UNet(Generator):
@@ -19,13 +27,13 @@ class UNet(Generator):
 
     switchable = False
 
-    def __init__(self, network: Network, mask_length: int) -> None:
+    def __init__(self, network: UNetSettings, mask_length: int) -> None:
         super().__init__()
         widths, norm = network.widths, network.norm
         if not 2 <= len(widths) <= 10:
             raise InputError("a unet needs 2 to 10 widths.")
         self.multiple = 2 ** len(widths)
-        self.reach = None if norm == "instance" or len(widths) > 8 else 3 * self.multiple
+        self.receptive_radius = None if norm == "instance" or len(widths) > 8 else 3 * self.multiple
         self.down = nn.ModuleList([nn.Conv2d(1, widths[0], 4, 2, 1)])
         self.up = nn.ModuleList(
             [nn.Sequential(nn.ReLU(), nn.ConvTranspose2d(2 * widths[0], 1, 4, 2, 1))]

@@ -6,19 +6,19 @@ from pathlib import Path
 import numpy as np
 from torch import nn
 
-from unspeckle.runtime.card import Card
-from unspeckle.train.conditional import Conditional
+from unspeckle.models.card import Card
+from unspeckle.train.adversarial import Conditional
 from unspeckle.train.data.scanners import DESPECKLE, Scanners, ScannerSettings
-from unspeckle.train.networks import Network
+from unspeckle.train.networks import CompactSettings, Network
 from unspeckle.train.networks.discriminators import Discriminator, Discriminators
-from unspeckle.train.networks.unhinted import Unhinted, card_of
+from unspeckle.train.networks.without_modality import WithoutModality, card_of
 from unspeckle.train.optimiser import Optimiser
 from unspeckle.train.recipe import Batch, Losses, Recipe, Validation
 
 
 @dataclass(frozen=True)
 class EdgeCganConfig(ScannerSettings):
-    network: Network = field(default_factory=Network)
+    network: Network = field(default_factory=CompactSettings)
     discriminator: Discriminators = field(default_factory=Discriminators)
     optimiser: Optimiser = field(default_factory=Optimiser)
     loss: Conditional = field(default_factory=Conditional)
@@ -34,7 +34,7 @@ class EdgeCgan(Recipe):
     def __init__(self, config: EdgeCganConfig) -> None:
         super().__init__(config)
         self.data = Scanners(config, needs_target=False)
-        self.generator = Unhinted(config.network, config.loop.crop)
+        self.generator = WithoutModality(config.network, config.loop.crop)
         self.discriminator = Discriminator(config.discriminator, config.loop.crop, channels=2)
 
     def prepare(self, cache: Path) -> None:

@@ -11,14 +11,14 @@ import torch
 from torch import Tensor, nn
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.options import Range
-from unspeckle.runtime.card import Card
-from unspeckle.train.adversarial import judged, l1, mse, telling_apart
+from unspeckle.core.settings import Range
+from unspeckle.models.card import Card
+from unspeckle.train.adversarial import discriminator_loss, gan_loss, l1, mse
 from unspeckle.train.data.scanners import DESPECKLE, Scanners, ScannerSettings
-from unspeckle.train.networks import Network
+from unspeckle.train.networks import CompactSettings, Network
 from unspeckle.train.networks.discriminators import Discriminator, Discriminators, Hierarchy
 from unspeckle.train.networks.hrnet import HRNet
-from unspeckle.train.networks.unhinted import Unhinted, card_of
+from unspeckle.train.networks.without_modality import WithoutModality, card_of
 from unspeckle.train.optimiser import Optimiser
 from unspeckle.train.recipe import Batch, Losses, Recipe, Validation
 
@@ -27,7 +27,7 @@ Weight = Annotated[float, Range(0, 1e6)]
 
 @dataclass(frozen=True)
 class HierarchicalConfig(ScannerSettings):
-    network: Network = field(default_factory=Network)
+    network: Network = field(default_factory=CompactSettings)
     discriminator: Discriminators = field(default_factory=Discriminators)
     optimiser: Optimiser = field(default_factory=Optimiser)
     l1: Weight = 100.0
@@ -46,12 +46,12 @@ class Hierarchical(Recipe):
     name = "hierarchical"
     Config = HierarchicalConfig
     config: HierarchicalConfig
-    generator: Unhinted
+    generator: WithoutModality
 
     def __init__(self, config: HierarchicalConfig) -> None:
         super().__init__(config)
         self.data = Scanners(config, needs_target=bool(config.hierarchy or config.alignment))
-        self.generator = Unhinted(config.network, config.loop.crop)
+        self.generator = WithoutModality(config.network, config.loop.crop)
         self.hierarchy = self.alignment = None
         if config.hierarchy:
             if not isinstance(self.generator.network, HRNet):
@@ -70,8 +70,10 @@ class Hierarchical(Recipe):
         groups: dict[str, tuple[list[nn.Module], Optimiser]] = {
             "generator": ([self.generator], self.config.optimiser)
         }
-        if judges := [judge for judge in (self.hierarchy, self.alignment) if judge]:
-            groups["discriminators"] = (list(judges), self.config.optimiser)
+        if discriminators := [
+            discriminator for discriminator in (self.hierarchy, self.alignment) if discriminator
+        ]:
+            groups["discriminators"] = (list(discriminators), self.config.optimiser)
         return groups
 
     def batch(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -86,10 +88,13 @@ class Hierarchical(Recipe):
         if adapting:
             target = self._outputs(batch["target"])
             both = [torch.cat(pair).detach() for pair in zip(source, target, strict=True)]
-            verdicts = self._verdicts(both).items()
-            yield "discriminators", {n: w * telling_apart(*v.chunk(2)) for n, (w, v) in verdicts}
-            verdicts = self._verdicts(target).items()
-            terms |= {name: weight * judged(v, real=True) for name, (weight, v) in verdicts}
+            logits_by_term = self._logits(both).items()
+            yield (
+                "discriminators",
+                {n: w * discriminator_loss(*v.chunk(2)) for n, (w, v) in logits_by_term},
+            )
+            logits_by_term = self._logits(target).items()
+            terms |= {name: weight * gan_loss(v, real=True) for name, (weight, v) in logits_by_term}
         yield "generator", terms
 
     def _outputs(self, image: Tensor) -> list[Tensor]:
@@ -100,15 +105,15 @@ class Hierarchical(Recipe):
         branches = network.features(image)
         return [network.head(image, branches), *branches]
 
-    def _verdicts(self, outputs: list[Tensor]) -> dict[str, tuple[float, Tensor]]:
+    def _logits(self, outputs: list[Tensor]) -> dict[str, tuple[float, Tensor]]:
         """Each adversarial term's weight, and its logits that the outputs are the source's."""
-        config, verdicts = self.config, {}
+        config, logits_by_term = self.config, {}
         if self.alignment:
-            verdicts["alignment"] = (config.alignment, self.alignment(outputs[0]))
+            logits_by_term["alignment"] = (config.alignment, self.alignment(outputs[0]))
         if self.hierarchy:
             for n, logits in enumerate(self.hierarchy(outputs[1:])):
-                verdicts[f"level_{n + 1}"] = (config.hierarchy * config.levels[n], logits)
-        return verdicts
+                logits_by_term[f"level_{n + 1}"] = (config.hierarchy * config.levels[n], logits)
+        return logits_by_term
 
     def validate(self) -> Validation:
         return self.data.validate(self.generator)

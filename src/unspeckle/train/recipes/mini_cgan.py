@@ -8,25 +8,24 @@ from typing import Annotated
 import numpy as np
 from torch import Tensor, nn
 
-from unspeckle.core.options import Range
-from unspeckle.runtime.card import Card
-from unspeckle.train.adversarial import judged_squares, l1
-from unspeckle.train.conditional import Conditional
+from unspeckle.core.settings import Range
+from unspeckle.models.card import Card
+from unspeckle.train.adversarial import Conditional, l1, least_squares_loss
 from unspeckle.train.data.scanners import DESPECKLE, Scanners, ScannerSettings
-from unspeckle.train.networks import Network
+from unspeckle.train.networks import CompactSettings, Network
 from unspeckle.train.networks.discriminators import Discriminator, Discriminators
 from unspeckle.train.networks.generator import Generator
 from unspeckle.train.networks.overlapped import Overlapped
-from unspeckle.train.networks.unhinted import Unhinted, card_of
+from unspeckle.train.networks.without_modality import WithoutModality, card_of
 from unspeckle.train.optimiser import Optimiser
 from unspeckle.train.recipe import Batch, Losses, Recipe, Validation
 
 
 @dataclass(frozen=True)
 class MiniCganConfig(ScannerSettings):
-    network: Network = field(default_factory=Network)
+    network: Network = field(default_factory=CompactSettings)
     """The despeckler. Its patches have the side ``loop.crop``."""
-    style: Network = field(default_factory=Network)
+    style: Network = field(default_factory=CompactSettings)
     """The two generators that translate between the scanners' raw scans."""
     discriminator: Discriminators = field(default_factory=Discriminators)
     optimiser: Optimiser = field(default_factory=Optimiser)
@@ -40,9 +39,9 @@ class MiniCganConfig(ScannerSettings):
 class _Restyled(Generator):
     """Makes a scan look like the source scanner's, and then despeckles it as one."""
 
-    reach = None
+    receptive_radius = None
 
-    def __init__(self, to_source: Unhinted, patches: Overlapped) -> None:
+    def __init__(self, to_source: WithoutModality, patches: Overlapped) -> None:
         super().__init__()
         self.to_source, self.patches = to_source, patches
         self.multiple = lcm(to_source.multiple, patches.multiple)
@@ -63,9 +62,9 @@ class MiniCgan(Recipe):
         super().__init__(config)
         self.data = Scanners(config, needs_target=True)
         crop = config.loop.crop
-        patches = Overlapped(Unhinted(config.network, crop), crop, config.overlap)
-        self.generator = _Restyled(Unhinted(config.style, crop), patches)
-        self.to_target = Unhinted(config.style, crop)
+        patches = Overlapped(WithoutModality(config.network, crop), crop, config.overlap)
+        self.generator = _Restyled(WithoutModality(config.style, crop), patches)
+        self.to_target = WithoutModality(config.style, crop)
         self.source_judge = Discriminator(config.discriminator, crop)
         self.target_judge = Discriminator(config.discriminator, crop)
         self.discriminator = Discriminator(config.discriminator, crop, channels=2)
@@ -100,12 +99,15 @@ class MiniCgan(Recipe):
             "target": (self.target_judge, target, as_target),
         }
         terms = {}
-        for name, (judge, real, fake) in contests.items():
-            terms[f"real_{name}"] = judged_squares(judge(real), real=True) / 2
-            terms[f"fake_{name}"] = judged_squares(judge(fake.detach()), real=False) / 2
+        for name, (discriminator, real, fake) in contests.items():
+            terms[f"real_{name}"] = least_squares_loss(discriminator(real), real=True) / 2
+            terms[f"fake_{name}"] = least_squares_loss(discriminator(fake.detach()), real=False) / 2
         yield "style_judges", terms
 
-        terms = {n: judged_squares(judge(f), real=True) for n, (judge, _, f) in contests.items()}
+        terms = {
+            n: least_squares_loss(discriminator(f), real=True)
+            for n, (discriminator, _, f) in contests.items()
+        }
         cycle = l1(to_target(as_source), target) + l1(to_source(as_target), source)
         identity = l1(to_source(source), source) + l1(to_target(target), target)
         terms |= {"cycle": config.cycle * cycle, "identity": config.identity * identity}

@@ -8,22 +8,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unspeckle.core.options import Range
-from unspeckle.runtime.card import Card
-from unspeckle.targets import INPUTS
-from unspeckle.train.adversarial import critic_terms, l1, misclassification
+from unspeckle.core.settings import Range
+from unspeckle.models.card import Card
+from unspeckle.train.adversarial import classification_loss, critic_terms, l1
 from unspeckle.train.data.domains import Domains, DomainSettings, encode
-from unspeckle.train.networks import Network
+from unspeckle.train.networks import CompactSettings, Network
 from unspeckle.train.networks.critic import Critic, Critics
-from unspeckle.train.networks.unhinted import Unhinted, card_of
+from unspeckle.train.networks.without_modality import WithoutModality, card_of
 from unspeckle.train.optimiser import Optimiser
 from unspeckle.train.recipe import Batch, Losses, Recipe, Validation
 from unspeckle.train.validation import validated
+from unspeckle.workflows.targets import INPUTS
 
 
 @dataclass(frozen=True)
 class StarGanConfig(DomainSettings):
-    network: Network = field(default_factory=Network)
+    network: Network = field(default_factory=CompactSettings)
     critic: Critics = field(default_factory=Critics)
     optimiser: Optimiser = field(default_factory=Optimiser)
     cycle: Annotated[float, Range(0, 1e6)] = 10.0
@@ -44,7 +44,7 @@ class StarGan(Recipe):
         every = encode((*self.data.tasks, INPUTS), "one-hot")
         self.domains = every[:-1]  # the model does not offer to add speckle
         self.register_buffer("masks", torch.tensor([domain.mask for domain in every]))
-        self.generator = Unhinted(config.network, config.loop.crop, len(every))
+        self.generator = WithoutModality(config.network, config.loop.crop, len(every))
         self.critic = Critic(config.critic, config.loop.crop, classes=len(every))
 
     def prepare(self, cache: Path) -> None:
@@ -68,14 +68,14 @@ class StarGan(Recipe):
             translated = self.generator(real, goals)
 
         terms, logits = critic_terms(self.critic, real, translated, config.critic.penalty)
-        terms["class"] = config.classification * misclassification(logits, sources)
+        terms["class"] = config.classification * classification_loss(logits, sources)
         yield "critic", terms
 
         if generator_turn:
-            verdict = self.critic(translated)
+            scores = self.critic(translated)
             terms = {
-                "potential": -verdict.potential.mean(),
-                "class": config.classification * misclassification(verdict.logits, goals),
+                "potential": -scores.potential.mean(),
+                "class": config.classification * classification_loss(scores.logits, goals),
                 "cycle": config.cycle * l1(self.generator(translated, sources), real),
             }
             yield "generator", terms

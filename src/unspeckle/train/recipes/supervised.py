@@ -12,23 +12,23 @@ from torch import nn
 from torch.nn import functional
 
 from unspeckle.core.errors import InputError
-from unspeckle.core.options import Range
 from unspeckle.core.scan import MODALITIES, TASKS, Modality, Task
+from unspeckle.core.settings import Range
 from unspeckle.display.calibration import Form
-from unspeckle.methods import network_file
-from unspeckle.runtime.card import MASKS, Card, Domain, modality_vector
-from unspeckle.runtime.session import load
-from unspeckle.simulate.draws import log_uniform
+from unspeckle.models.card import MASKS, Card, Domain, modality_vector
+from unspeckle.models.session import load
+from unspeckle.pipeline.methods import network_file
+from unspeckle.simulate.sampling import log_uniform
 from unspeckle.train.agreement import SecondPass, disagreement
 from unspeckle.train.data.augment import Augment, augmented_crop
+from unspeckle.train.data.distillation import Distilled, distilled_pairs
 from unspeckle.train.data.findings import Findings, add_findings
 from unspeckle.train.data.folders import matching, paired_folders
-from unspeckle.train.data.pairs import EVENLY, Pairs, TaskShares, random_crop, unit
+from unspeckle.train.data.pairs import EVENLY, Pairs, Source, TaskShares, random_crop, unit
 from unspeckle.train.data.simulated import Simulated, simulated_pairs
-from unspeckle.train.data.taught import Taught, taught_pairs
 from unspeckle.train.export import imported
 from unspeckle.train.losses import grain_mismatch, salience
-from unspeckle.train.networks import Network, build
+from unspeckle.train.networks import CompactSettings, Network
 from unspeckle.train.optimiser import Optimiser
 from unspeckle.train.recipe import Batch, Loop, Losses, Recipe, Validation
 
@@ -38,7 +38,7 @@ _MOST_SHIFT = 8
 @dataclass(frozen=True)
 class SupervisedConfig:
     loop: Loop = field(default_factory=Loop)
-    network: Network = field(default_factory=Network)
+    network: Network = field(default_factory=CompactSettings)
     start: Path | None = None
     """A model to train further, or ``fast``. It replaces ``network`` and ``form``."""
     form: Form = "nominal"
@@ -53,8 +53,7 @@ class SupervisedConfig:
     """The folder that the patterns of the other sources are under."""
     exclude: tuple[str, ...] = ()
     simulated: tuple[Simulated, ...] = ()
-    taught: tuple[Taught, ...] = ()
-    findings: Findings = field(default_factory=Findings)
+    taught: tuple[Distilled, ...] = ()
     task_shares: TaskShares = EVENLY
     unhinted: Annotated[float, Range(0, 1)] = 0.25
     """Share of the crops whose modality is withheld."""
@@ -84,7 +83,7 @@ class Supervised(Recipe):
             network, generator = imported(start)
             config = replace(config, network=network, form=load(start).card.form)
         else:
-            generator = build(config.network, len(MASKS["despeckle"]))
+            generator = config.network.build(len(MASKS["despeckle"]))
         super().__init__(config)
         self.generator = generator
         if config.loop.crop % self.generator.multiple:
@@ -93,13 +92,13 @@ class Supervised(Recipe):
             raise InputError(
                 f"a {config.network.kind} network takes no mask; give task_shares one task."
             )
-        self.sources: list[tuple[float, Pairs]] = []
+        self.sources: list[tuple[Source, Pairs]] = []
 
     def prepare(self, cache: Path) -> None:
         config, loop = self.config, self.config.loop
         if config.pairs:
             pairs = paired_folders(config.pairs, config.modality, config.form, loop.crop)
-            self.sources = [(1.0, pairs)]
+            self.sources = [(Source(), pairs)]
             return
         if not config.simulated:
             raise InputError(
@@ -113,12 +112,14 @@ class Supervised(Recipe):
             pairs = simulated_pairs(
                 simulated, files, form=config.form, side=side, seed=seed, cache=path
             )
-            self.sources.append((simulated.share, replace(pairs, agreement=simulated.agreement)))
+            self.sources.append((simulated, pairs))
         for n, (taught, files) in enumerate(zip(config.taught, scans, strict=True)):
             path, seed = cache / f"taught-{n}.npz", [loop.seed, 1, n]
             side = loop.crop + _MOST_SHIFT
-            pairs = taught_pairs(taught, files, form=config.form, side=side, seed=seed, cache=path)
-            self.sources.append((taught.share, replace(pairs, agreement=taught.agreement)))
+            pairs = distilled_pairs(
+                taught, files, form=config.form, side=side, seed=seed, cache=path
+            )
+            self.sources.append((taught, pairs))
 
     def groups(self) -> dict[str, tuple[list[nn.Module], Optimiser]]:
         return {"generator": ([self.generator], self.config.optimiser)}
@@ -128,16 +129,19 @@ class Supervised(Recipe):
         crops: list[np.ndarray] = []
         masks, hints, saliences, agreements, passes = [], [], [], [], []
         while len(crops) < config.loop.batch:
-            _, pairs = self.sources[_draw(rng, [share for share, _ in self.sources])]
+            source, pairs = self.sources[_draw(rng, [each.share for each, _ in self.sources])]
             task = _draw(rng, self._shares(pairs))
             example = pairs.training[int(rng.integers(len(pairs.training)))]
-            twice = pairs.agreement and len(crops) + 1 < config.loop.batch
+            twice = source.agreement and len(crops) + 1 < config.loop.batch
             room = min(_MOST_SHIFT, min(example.shape[1:]) - side) if twice else 0
-            pictures = self._crop(rng, example, pairs, task, side + room)
+            turns = config.augment.turns if source.turns is None else source.turns
+            findings = source.findings
+            # Depth is a physical direction to deconvolution, and it sharpens what it is given.
+            if pairs.tasks[task] != "despeckle":
+                turns, findings = 0, Findings()
+            pictures = self._crop(rng, example[[0, 1 + task]], side + room, turns, findings)
             drawn = [pictures]
             if twice:
-                # Depth is a physical direction to deconvolution, so only despeckling may turn.
-                turns = config.augment.turns * (pairs.tasks[task] == "despeckle")
                 passes.append(SecondPass.drawn(rng, len(crops), room, turns))
                 drawn = [pictures[:, :side, :side], passes[-1].of(pictures, side)]
             crops += drawn
@@ -145,7 +149,7 @@ class Supervised(Recipe):
             hint = modality_vector(pairs.modality) * (rng.random() >= config.unhinted)
             hints += [hint] * len(drawn)
             saliences += [config.salience * (pairs.modality == "us")] * len(drawn)
-            agreements += [pairs.agreement] * len(drawn)
+            agreements += [source.agreement] * len(drawn)
         stacked = np.array(crops)
         return {
             "noisy": stacked[:, :1].copy(),
@@ -159,15 +163,18 @@ class Supervised(Recipe):
         }
 
     def _crop(
-        self, rng: np.random.Generator, example: np.ndarray, pairs: Pairs, task: int, side: int
+        self,
+        rng: np.random.Generator,
+        pair: np.ndarray,
+        side: int,
+        turns: float,
+        findings: Findings,
     ) -> np.ndarray:
         """(3, side, side): an input, its answer, and the weights of the findings in them."""
-        config, despeckling = self.config, pairs.tasks[task] == "despeckle"
-        augment = config.augment if despeckling else replace(config.augment, turns=0)
-        pair = np.ascontiguousarray(augmented_crop(rng, example[[0, 1 + task]], side, augment))
-        if config.form == "standard":  # no calibration is exact
+        augment = replace(self.config.augment, turns=turns)
+        pair = np.ascontiguousarray(augmented_crop(rng, pair, side, augment))
+        if self.config.form == "standard":  # no calibration is exact
             pair *= log_uniform(rng, 0.87, 1.15)
-        findings = config.findings if despeckling else Findings()
         weights = add_findings(rng, pair, pair[0] - pair[1], findings)
         return np.array([*pair, weights])
 
@@ -219,7 +226,7 @@ class Supervised(Recipe):
             domains=tuple(Domain(task, MASKS[task]) for task in self._tasks()),
             modalities=tuple(m for m in MODALITIES if any(p.modality == m for p in sources)),
             multiple=self.generator.multiple,
-            reach=self.generator.reach,
+            receptive_radius=self.generator.receptive_radius,
             data="The trainer's own paired scans." if own else self.config.credit,
             licence="" if own else self.config.licence,
             form=self.config.form,

@@ -1,0 +1,1 @@
+"""Trained networks: cards, ONNX Runtime sessions, resampling, tiling and the shipped weights."""

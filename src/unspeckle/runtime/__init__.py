@@ -1,1 +1,0 @@
-"""Running trained networks: model cards, ONNX Runtime sessions and tiling."""
