@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -123,7 +125,7 @@ def test_bands_leave_no_seam(layers, method, monkeypatch):
 
 def test_bands_cover_every_row(rng):
     image = rng.random((300, 4))
-    assert np.array_equal(in_strips(np.negative, image, reach=200), -image)
+    assert np.array_equal(in_strips(np.negative, image, radius=200), -image)
 
 
 def test_nllr_beats_non_local_means_at_any_smoothing():
@@ -181,7 +183,7 @@ def test_the_learned_transform_is_unitary_and_sparser_than_cosines(monkeypatch):
     stripes = np.float32(0.5 + 0.3 * np.sin(0.9 * x + 0.6 * y))
     samples = np.lib.stride_tricks.sliding_window_view(stripes, (8, 8)).reshape(-1, 64)
     learned = learn_transform(stripes, 0.05)
-    monkeypatch.setattr("unspeckle.filters.strollr._LEARNING_STEPS", 0)
+    monkeypatch.setattr(inspect.getmodule(strollr), "_LEARNING_STEPS", 0)
     cosines = learn_transform(stripes, 0.05)
     assert np.allclose(learned @ learned.T, np.eye(64), atol=1e-4)
     assert np.abs(samples @ learned.T).sum() < 0.9 * np.abs(samples @ cosines.T).sum()

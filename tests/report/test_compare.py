@@ -54,7 +54,7 @@ def test_every_entry_is_what_restore_and_evaluate_give(scene):
     for entry, result in zip(entries, results, strict=True):
         assert np.array_equal(entry.picture, result)
         expected = metrics.evaluate(result, reference=clean, raw=noisy)
-        assert entry.figures == pytest.approx(expected, nan_ok=True)
+        assert entry.scores == pytest.approx(expected, nan_ok=True)
 
 
 def test_results_from_rf_share_one_brightness_whatever_their_task(rng):
@@ -89,7 +89,7 @@ def test_text_beside_the_tissue_does_not_pass_for_edges_kept(scene):
     screen[10:110:8, 200:250] = screen[11:110:8, 200:250] = 255
     blur = choose_methods(["gaussian"], settings={"gaussian": {"sigma": 4}})
     plain, with_text = (compare(Scan(each[None]), blur).entries[1] for each in (scene[0], screen))
-    assert with_text.figures["edges_kept"] == pytest.approx(plain.figures["edges_kept"], abs=0.05)
+    assert with_text.scores["edges_kept"] == pytest.approx(plain.scores["edges_kept"], abs=0.05)
 
 
 def test_the_figure_magnifies_the_boxes_that_it_is_given(scene):

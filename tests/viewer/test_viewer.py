@@ -187,14 +187,14 @@ def test_regions_are_drawn_measured_saved_and_loaded(opened, frames, tmp_path):
     QTest.mouseMove(canvas, centre + QPoint(60, 15))
     wait(lambda: viewer.layers["signal"].nshapes)
     QTest.mouseRelease(canvas, Qt.MouseButton.LeftButton, pos=centre + QPoint(60, 15))
-    (box,) = panel.marks.regions().signal
+    (box,) = panel.annotations.regions().signal
     assert abs(box.top - 32) <= 1 and abs(box.left - 48) <= 1 and box.width > 2
 
-    panel.marks.layer("background").add_ellipses(
+    panel.annotations.layer("background").add_ellipses(
         [[1.5, 3.5], [1.5, 40.5], [17.5, 40.5], [17.5, 3.5]]
     )
-    panel.marks.layer("boundaries").add_paths([[24.2, 90], [23, 40], [24, 5]])
-    panel.marks.layer("points").add([30.2, 10])
+    panel.annotations.layer("boundaries").add_paths([[24.2, 90], [23, 40], [24, 5]])
+    panel.annotations.layer("points").add([30.2, 10])
     click(panel, "Save…", tmp_path / "regions.toml")
     saved = metrics.read_regions(tmp_path / "regions.toml")
     ellipse, line = Region(2, 4, 16, 37, "ellipse"), Boundary((24, 23, 24), (5, 40, 90))
@@ -205,10 +205,10 @@ def test_regions_are_drawn_measured_saved_and_loaded(opened, frames, tmp_path):
     assert shown == pytest.approx(list(figures.values()), abs=0.06)
 
     click(panel, "Find")
-    assert panel.marks.regions() == metrics.find_regions(frames[0])
+    assert panel.annotations.regions() == metrics.find_regions(frames[0])
     click(panel, "Load…", tmp_path / "regions.toml")
-    assert panel.marks.regions() == saved
-    panel.marks.layer("signal").add_rectangles([[50, 80], [70, 90]])
+    assert panel.annotations.regions() == saved
+    panel.annotations.layer("signal").add_rectangles([[50, 80], [70, 90]])
     click(panel, "Save…", tmp_path / "outside.toml")
     assert "outside the 64 x 96" in panel.status.text() and not (tmp_path / "outside.toml").exists()
 

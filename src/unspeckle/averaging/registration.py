@@ -15,20 +15,20 @@ from scipy import fft, interpolate, ndimage
 from unspeckle.display.morphology import block_expand, block_reduce
 
 _STRIP = 32  # columns that share one estimate of the depth shift
-_REACH = (1 / 3, 1 / 8)  # largest shift, as a share of the depth and of the width
-_SLOPE = 0.15  # largest change of the depth shift, in rows per column
-_STIFFNESS = 0.3  # cost of bending the depth shift, against the fit to a typical strip
-_FINEST = 2  # optical flow is measured on pixels 2 ** this wide
+_MAX_SHIFT = (1 / 3, 1 / 8)  # largest shift, as a share of the depth and of the width
+_MAX_SLOPE = 0.15  # largest change of the depth shift, in rows per column
+_BENDING_PENALTY = 0.3  # on the depth shift's curvature, relative to a typical strip's fit
+_FINEST = 2  # pyramid level at which optical flow stops; its pixels are 2 ** this wide
 _WINDOW = 15
-_DAMPING = 5e-4  # keeps featureless tissue from being matched by its noise
+_DAMPING = 5e-4  # Tikhonov term, so that noise does not drive the flow in featureless tissue
 
 
 def warp(
     frame: np.ndarray, shifts: Sequence[Any] | np.ndarray, order: int = 1, margin: float = 0
 ) -> np.ndarray:
-    """``frame`` sampled at each pixel's place plus its (depth, lateral) ``shifts``, by splines.
+    """``frame`` sampled at each pixel's position plus its (depth, lateral) ``shifts``, by splines.
 
-    NaN where that place is more than ``margin`` pixels outside the frame.
+    NaN where that position is more than ``margin`` pixels outside the frame.
     """
     places = np.indices(frame.shape, np.result_type(frame, np.float32))
     for place, shift in zip(places, shifts, strict=True):
@@ -60,7 +60,7 @@ def find_motion(reference: np.ndarray, frame: np.ndarray) -> Motion:
         Band-passed pictures, with most of the speckle and all slow changes of brightness removed.
     """
     depth, width = reference.shape
-    down, across = int(_REACH[0] * depth), int(_REACH[1] * width)
+    down, across = int(_MAX_SHIFT[0] * depth), int(_MAX_SHIFT[1] * width)
     length = fft.next_fast_len(depth + down, real=True)
     ours, theirs = (fft.rfft(each.T, length) for each in (reference, frame))
     ours = ours.conj()
@@ -76,7 +76,7 @@ def find_motion(reference: np.ndarray, frame: np.ndarray) -> Motion:
             products = np.zeros_like(ours)
             products[here] = ours[here] * theirs[there]
             curves = fft.irfft(np.add.reduceat(products, starts[:-1]), length)[:, lags]
-            places, heights, sharpness = _peaks(curves, _path(curves))
+            places, heights, sharpness = _peaks(curves, _best_path(curves))
             energy = np.sqrt(our_energy[here].sum() * their_energy[there].sum())
             fits[lateral] = heights.sum() / (energy or 1), places - down, sharpness
         return fits[lateral][0]
@@ -92,9 +92,9 @@ def find_motion(reference: np.ndarray, frame: np.ndarray) -> Motion:
     return Motion(_smooth_curve(centres, shifts, sharpness, width), float(lateral))
 
 
-def _path(curves: np.ndarray) -> np.ndarray:
-    """The lag in each strip with the largest total, among paths that never jump."""
-    jump = int(np.ceil(_SLOPE * _STRIP))
+def _best_path(curves: np.ndarray) -> np.ndarray:
+    """A lag for each strip, by dynamic programming: the largest total of bounded slope."""
+    jump = int(np.ceil(_MAX_SLOPE * _STRIP))
     totals = curves.copy()
     for strip in range(1, len(totals)):
         totals[strip] += ndimage.maximum_filter1d(totals[strip - 1], 2 * jump + 1)
@@ -106,7 +106,7 @@ def _path(curves: np.ndarray) -> np.ndarray:
 
 
 def _peaks(curves: np.ndarray, near: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Place, height and curvature of the parabola through each row's samples around ``near``."""
+    """Position, height and curvature of the parabola through each row's samples around ``near``."""
     near = near.clip(1, curves.shape[1] - 2)
     left, middle, right = (curves[np.arange(len(curves)), near + step] for step in (-1, 0, 1))
     slope, curvature = (right - left) / 2, np.maximum(2 * middle - left - right, 1e-12)
@@ -122,7 +122,7 @@ def _smooth_curve(
         return np.full(width, shifts[0])
     weights = (sharpness / sharpness.mean()) ** 2 + 1e-6
     bend = np.diff(np.eye(len(centres)), 2, axis=0)
-    smooth = np.linalg.solve(np.diag(weights) + _STIFFNESS * bend.T @ bend, weights * shifts)
+    smooth = np.linalg.solve(np.diag(weights) + _BENDING_PENALTY * bend.T @ bend, weights * shifts)
     return interpolate.CubicSpline(centres, smooth, bc_type="natural")(np.arange(width))
 
 
@@ -136,7 +136,7 @@ def optical_flow(fixed: np.ndarray, moving: np.ndarray) -> np.ndarray:
     flow = np.zeros((2, *pyramid[-1][0].shape), np.float32)
     for ours, theirs in pyramid[: _FINEST - 1 : -1]:
         if flow.shape[1:] != ours.shape:
-            flow = _enlarged(flow, 2, ours.shape)
+            flow = _upsample(flow, 2, ours.shape)
         down, across = np.gradient(ours)
         dd, da, aa = (_window_mean(product) for product in (down**2, down * across, across**2))
         dd, aa = dd + _DAMPING, aa + _DAMPING
@@ -145,13 +145,13 @@ def optical_flow(fixed: np.ndarray, moving: np.ndarray) -> np.ndarray:
             de, ae = _window_mean(down * error), _window_mean(across * error)
             step = np.array([aa * de - da * ae, dd * ae - da * de]) / (dd * aa - da**2)
             flow = ndimage.uniform_filter(flow + step.clip(-1, 1), (1, 5, 5))
-    return _enlarged(flow, 2**_FINEST, fixed.shape)
+    return _upsample(flow, 2**_FINEST, fixed.shape)
 
 
 def _window_mean(values: np.ndarray) -> np.ndarray:
     return ndimage.uniform_filter(values, _WINDOW)
 
 
-def _enlarged(flow: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:
+def _upsample(flow: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:
     blocks = np.array([block_expand(factor * part, factor, shape) for part in flow])
     return ndimage.uniform_filter(blocks, (1, factor + 1, factor + 1))

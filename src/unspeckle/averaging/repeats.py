@@ -15,12 +15,34 @@ from unspeckle.display.morphology import filled, flat_areas
 from unspeckle.display.scales import fit_window, measured
 
 MIN_MATCH = 0.9
-_SMALLEST = 32
+_MIN_SIZE = 32
 _ATTEMPTS = 3
 
 
 class Repeat(NamedTuple):
-    """One frame against the reference. ``match`` runs from 0 (unrelated) to 1."""
+    """How one frame was registered to the reference.
+
+    Attributes
+    ----------
+    motion : Motion
+        Shifts in pixels: ``motion.lateral`` for the frame, and ``motion.depth`` for each column.
+        The reference's pixel (r, c) lies at (r + depth[c], c + lateral) in this frame.
+    match : float
+        Similarity to the reference once registered, from 0 (unrelated) to 1.
+    used : bool
+        Whether the frame is part of the average.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.averaging import average
+    >>> rows, columns = np.indices((96, 64))
+    >>> tissue = np.exp(-(((rows - 48 - 8 * np.sin(columns / 6)) / 5) ** 2))
+    >>> noise = np.random.default_rng(0).normal(0, 0.02, (2, 96, 64))
+    >>> repeat = average(noise + [tissue, np.roll(tissue, 3, axis=0)], reference=0).repeats[1]
+    >>> repeat.used, round(repeat.motion.depth.mean())
+    (True, 3)
+    """
 
     motion: Motion
     match: float
@@ -28,7 +50,29 @@ class Repeat(NamedTuple):
 
 
 class Average(NamedTuple):
-    """``image`` has the dtype and scale of the frames, and lies on frame ``reference``."""
+    """The result of ``average``.
+
+    Attributes
+    ----------
+    image : (depth, lateral), with a last axis for colour
+        The mean, with the dtype and scale of the frames, aligned with the reference frame.
+    reference : int
+        The index of that frame.
+    repeats : list of Repeat
+        The registration of each frame, in order.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.averaging import average
+    >>> rows, columns = np.indices((96, 64))
+    >>> tissue = np.exp(-(((rows - 48 - 8 * np.sin(columns / 6)) / 5) ** 2))
+    >>> noise = np.random.default_rng(0).normal(0, 0.02, (3, 96, 64))
+    >>> blink = np.zeros_like(tissue)
+    >>> image, reference, repeats = average(noise + [tissue, tissue, blink], reference=0)
+    >>> [repeat.used for repeat in repeats]
+    [True, True, False]
+    """
 
     image: np.ndarray
     reference: int
@@ -48,19 +92,42 @@ def average(
     Parameters
     ----------
     frames : (frames, depth, lateral), with a last axis of 3 or 4 for colour
-    reference : the frame to register to. If not given, a typical one.
-    min_match : the share of its structure that a frame must have in common with the reference.
-    scale : "display", "amplitude" or "intensity"
-        Frames are registered as they would be shown, and averaged as they are stored.
-    progress : called with the number of frames just registered.
+        Two or more repeats, of at least 32 x 32 pixels.
+    reference : int, optional
+        The index of the frame to register to. If not given, a typical frame is chosen.
+    min_match : float
+        The least similarity to the reference, from 0 to 1, at which a frame is used.
+    scale : {"display", "amplitude", "intensity"}
+        What the values measure. Frames are registered as they would be shown, and averaged as
+        they are stored.
+    progress : callable, optional
+        Called with the number of frames just registered.
+
+    Returns
+    -------
+    Average
+        The mean image, the index of the reference, and each frame's registration.
+
+    Examples
+    --------
+    Four repeats halve the noise.
+
+    >>> import numpy as np
+    >>> from unspeckle.averaging import average
+    >>> rows, columns = np.indices((96, 64))
+    >>> tissue = np.exp(-(((rows - 48 - 8 * np.sin(columns / 6)) / 5) ** 2))
+    >>> frames = tissue + np.random.default_rng(0).normal(0, 0.05, (4, 96, 64))
+    >>> error = average(frames).image - tissue
+    >>> round(float(error.std() / (frames[0] - tissue).std()), 1)
+    0.5
     """
     frames = as_frames(np.asarray(frames))
     choose("scale", scale, ("display", "amplitude", "intensity"))
     checked("min_match", min_match, Annotated[float, Range(0, 1)])
     if len(frames) < 2:
         raise InputError("there is one frame to average; give two or more of the same place.")
-    if min(frames.shape[1:3]) < _SMALLEST:
-        raise InputError(f"the frames are too small to register; use {_SMALLEST} pixels or more.")
+    if min(frames.shape[1:3]) < _MIN_SIZE:
+        raise InputError(f"the frames are too small to register; use {_MIN_SIZE} pixels or more.")
     window = fit_window(frames, scale)
 
     def picture(number: int) -> np.ndarray:
@@ -83,7 +150,7 @@ def average(
         return Average(frames[chosen], chosen, repeats)
 
     if reference is None:
-        candidates = _most_typical([_outline(picture(n)) for n in range(len(frames))])
+        candidates = _most_typical([_depth_spectrum(picture(n)) for n in range(len(frames))])
     else:
         candidates = [checked("reference", reference, Annotated[int, Range(0, len(frames) - 1)])]
     attempts = []
@@ -109,18 +176,18 @@ def _grey(frame: np.ndarray) -> np.ndarray:
     return luminance(frame) if frame.ndim == 3 else frame
 
 
-def _outline(picture: np.ndarray) -> np.ndarray:
-    """The layering of a picture whatever its position: the coarse end of its depth spectrum."""
+def _depth_spectrum(picture: np.ndarray) -> np.ndarray:
+    """A shift-invariant signature of the layers: the low frequencies of the depth spectrum."""
     return np.abs(fft.rfft(picture[:, ::4], axis=0)[1 : len(picture) // 8]).mean(axis=1)
 
 
-def _most_typical(outlines: Sequence[np.ndarray]) -> list[int]:
-    distances = np.linalg.norm(outlines - np.median(outlines, axis=0), axis=1)
+def _most_typical(spectra: Sequence[np.ndarray]) -> list[int]:
+    distances = np.linalg.norm(spectra - np.median(spectra, axis=0), axis=1)
     return np.argsort(distances, kind="stable").tolist()
 
 
 def _mean(frames: np.ndarray, result: Average) -> np.ndarray:
-    """Each pixel's mean over the frames that cover it. Empty pixels and padding cover nothing."""
+    """Each pixel's mean over the frames that cover it. Empty pixels and padding are ignored."""
     fixed = np.atleast_3d(frames[result.reference])
     valid = measured(fixed).all(axis=2)
     sums, counts = np.where(np.atleast_3d(valid), fixed, 0).astype(float), valid.astype(int)

@@ -11,13 +11,13 @@ _COARSE = 6  # the band's coarse scale over its fine one
 _WIDENINGS = (1, 1.4, 2, 2.8)
 _SECTIONS = 4
 _SPECKLE_SHARE = 0.3  # the most of a band's variance that may be put down to speckle
-_MARGIN = 1.6  # the estimate of speckle leaves out its dark tail, and the worst section has most
-_LEAST_OVERLAP = 0.5
+_NOISE_FACTOR = 1.6  # the estimate omits speckle's dark tail, and the worst section has most
+_MIN_OVERLAP = 0.5
 
 
 @dataclass(frozen=True)
 class BandPass:
-    """The scales that are coarser than the speckle, and finer than changes of illumination."""
+    """A band-pass filter that removes both speckle and slow changes of illumination."""
 
     fine: tuple[float, float]
     speckle: float
@@ -30,7 +30,7 @@ class BandPass:
         for widening in _WIDENINGS:
             depth, lateral = widening * np.maximum(1.5 * np.array(noise.grain), (1.5, 2.5))
             band_pass = cls(
-                (depth, lateral), noise.sigma**2 * _passed(noise.grain, (depth, lateral))
+                (depth, lateral), noise.sigma**2 * _variance_gain(noise.grain, (depth, lateral))
             )
             if band_pass.speckle <= _SPECKLE_SHARE / 2 * band_pass.of(picture).var():
                 break
@@ -43,28 +43,30 @@ class BandPass:
         return smooth - ndimage.uniform_filter(ndimage.uniform_filter(picture, box), box)
 
     def match(self, reference: np.ndarray, moved: np.ndarray) -> float:
-        """The share of two bands' structure that is common to them, from 0 to 1.
+        """Similarity of two band-passed frames, corrected for their speckle, from 0 to 1.
 
         It is taken in the worst of several sections across the picture, so that a blink or a
         saccade during part of a frame counts in full. NaN marks where ``moved`` has no pixels.
         """
         both = ~np.isnan(moved)
-        if both.mean() < _LEAST_OVERLAP:
+        if both.mean() < _MIN_OVERLAP:
             return 0.0
         total = float(np.mean(reference[both] ** 2 + moved[both] ** 2))
         if total < 1e-12:
             return 0.0
-        speckle = min(2 * _MARGIN * self.speckle, _SPECKLE_SHARE * total)
+        speckle = min(2 * _NOISE_FACTOR * self.speckle, _SPECKLE_SHARE * total)
         differences = (reference - moved).T[both.T] ** 2
         worst = max(section.mean() for section in np.array_split(differences, _SECTIONS))
         return float(np.clip((total - worst) / (total - speckle), 0, 1))
 
 
-def _passed(grain: tuple[float, float], fine: tuple[float, float]) -> float:
+def _variance_gain(grain: tuple[float, float], fine: tuple[float, float]) -> float:
     """The share of the speckle's variance that a band passes."""
-    reach = np.square(grain) / np.log(4)  # of a Gaussian correlation that halves at the grain
+    variance = np.square(grain) / np.log(4)  # of a Gaussian correlation that halves at the grain
 
     def covariance(first: float, second: float) -> float:
-        return float(np.sqrt(reach / (reach + (first**2 + second**2) * np.square(fine))).prod())
+        return float(
+            np.sqrt(variance / (variance + (first**2 + second**2) * np.square(fine))).prod()
+        )
 
     return covariance(1, 1) - 2 * covariance(1, _COARSE) + covariance(_COARSE, _COARSE)

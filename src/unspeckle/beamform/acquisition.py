@@ -13,7 +13,7 @@ from unspeckle.core.settings import Range, choose, from_table
 Axis = Literal["samples", "channels", "transmits", "frames"]
 Count = Annotated[int, Range(2, 4096)]
 
-# What a preset still says when its probe is used with another kind of transmit.
+# The keys of a preset that still apply when its probe is used with another kind of transmit.
 PROBE_KEYS = ("elements", "pitch_mm", "width_mm", "centre_mhz", "sampling_mhz")
 PRESETS: dict[str, dict[str, Any]] = {
     # Huh, Khan and Ye, Table I. It gives neither the focal depth nor the time origin.
@@ -34,7 +34,53 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True, kw_only=True)
 class Acquisition:
-    """A probe and its transmit sequence. The fields are the keys in docs/beamforming.md."""
+    """A probe and its transmit sequence. The fields are the keys of an acquisition file.
+
+    Attributes
+    ----------
+    transmit : {"plane", "focused"}
+        The kind of wave.
+    elements : int
+        Number of elements in the array.
+    pitch_mm : float
+        Distance between the centres of neighbouring elements.
+    centre_mhz : float
+        The pulse's centre frequency.
+    sampling_mhz : float
+        The rate of the stored samples.
+    demodulation_mhz : float, optional
+        The frequency that IQ was demodulated at, if not ``centre_mhz``.
+    sound_speed : float
+        In metres a second.
+    start_us : float
+        Time of the first sample after time zero.
+    time_zero : {"centre", "first-element"}, optional
+        Time zero is when the wave passes the middle of the array (or the start of its focused
+        line), or when the first element fires. Steered and focused transmits need it.
+    angles_deg : tuple of float
+        Steering angle of each plane wave or phased-array line, positive towards the last element.
+    lines : int, optional
+        Number of focused transmits of a linear or curved array, spread evenly over it.
+    radius_mm : float, optional
+        Radius of a curved array's face.
+    focus_mm : float, optional
+        Distance of the transmit focus. Simulation and "first-element" timing need it.
+    transmit_elements, receive_elements : int, optional
+        Size of an aperture that follows the line, if it is not the whole array.
+    width_mm : float, optional
+        Element width for simulation, if it is not the pitch.
+    variable : str, optional
+        The name of the array, in a file that holds several.
+    axes : tuple of str
+        The stored array's axes in order, from "samples", "channels", "transmits" and "frames".
+
+    Examples
+    --------
+    >>> from unspeckle.beamform import Acquisition
+    >>> probe = Acquisition.from_settings({"preset": "l3-12h", "focus_mm": 20})
+    >>> probe.elements, probe.channels, probe.firing_times().shape
+    (192, 64, (96, 192))
+    """
 
     transmit: Literal["plane", "focused"]
     elements: Count
@@ -96,7 +142,7 @@ class Acquisition:
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any]) -> "Acquisition":
-        """Check ``settings``. Those it lacks come from its ``preset``, if it names one."""
+        """Build from a checked table of settings. Its ``preset``, if any, supplies missing keys."""
         table = dict(settings)
         if "preset" in table:
             choose("preset", table["preset"], PRESETS)
@@ -108,10 +154,11 @@ class Acquisition:
 
     @property
     def channels(self) -> int:
+        """The number of channels that record each transmit."""
         return self.receive_elements or self.elements
 
     def geometry(self) -> Geometry:
-        """Positions and times in SI units."""
+        """The ``Geometry`` for ``delay_and_sum``: positions and times in SI units."""
         elements, transmits = self._along_face(self.elements).origins, self._transmits()
         launch = np.full(len(transmits.positions), -self.start_us * 1e-6)
         if self.time_zero == "first-element":
@@ -131,7 +178,7 @@ class Acquisition:
         )
 
     def firing_times(self) -> np.ndarray:
-        """(transmits, elements) seconds after the wave passes its origin; NaN where silent."""
+        """(transmits, elements) seconds after the wave passes its origin; NaN if inactive."""
         elements, transmits = self._along_face(self.elements).origins, self._transmits()
         if self.transmit == "plane":
             return transmits.directions @ elements.T / self.sound_speed

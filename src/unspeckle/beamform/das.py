@@ -27,8 +27,24 @@ class Beamformed:
         Its magnitude is the envelope, on a linear scale.
     depths : (depth,) float
         Distance of each row from the probe along its line, in metres, evenly spaced.
+    lines : Lines
+        ``lines.positions`` holds the lateral positions of parallel lines in metres or, if
+        ``lines.radius`` is not None, the angles of a fan in radians.
     wavelength : float
         At the centre frequency, in metres.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.beamform import Acquisition, delay_and_sum
+    >>> from unspeckle.simulate import simulate_channels
+    >>> probe = Acquisition.from_settings(
+    ...     {"preset": "l3-12h", "transmit": "plane", "angles_deg": [0]}
+    ... )
+    >>> channels = simulate_channels(np.array([[0.002, 0.02]]), probe, samples=1280)
+    >>> echoes = delay_and_sum(channels, probe.geometry())
+    >>> echoes.iq.shape == echoes.rf.shape == (1, len(echoes.depths), len(echoes.lines.positions))
+    True
     """
 
     iq: np.ndarray
@@ -49,7 +65,7 @@ def delay_and_sum(
     f_number: Annotated[float, Range(0.3, 10)] = 1.2,
     apodisation: Literal["tukey", "hann", "none"] = "tukey",
 ) -> Beamformed:
-    """Focus on every point in turn (Huh, Khan and Ye, Eq. 3, with weights).
+    """Beamform with dynamic receive focusing (Huh, Khan and Ye, Eq. 3, with apodisation).
 
     Each focused transmit forms one line. Plane waves are summed coherently on lines at most
     0.6 wavelengths apart.
@@ -57,10 +73,34 @@ def delay_and_sum(
     Parameters
     ----------
     channels : (frames, transmits, channels, samples) real RF or complex IQ
+        Channel data on a linear scale.
+    geometry : Geometry
+        From ``Acquisition.geometry`` or ``read_channels``.
     f_number : float
         Depth over the width of the receive aperture. Smaller is sharper, with more clutter.
-    apodisation : str
+    apodisation : {"tukey", "hann", "none"}
         The window across that aperture.
+
+    Returns
+    -------
+    Beamformed
+        Linear IQ along the image lines, with their positions.
+
+    Examples
+    --------
+    A point 20 mm deep appears at that depth.
+
+    >>> import numpy as np
+    >>> from unspeckle.beamform import Acquisition, delay_and_sum
+    >>> from unspeckle.simulate import simulate_channels
+    >>> probe = Acquisition.from_settings(
+    ...     {"preset": "l3-12h", "transmit": "plane", "angles_deg": [0]}
+    ... )
+    >>> channels = simulate_channels(np.array([[0.002, 0.02]]), probe, samples=1280)
+    >>> echoes = delay_and_sum(channels, probe.geometry())
+    >>> row = abs(echoes.iq[0]).max(axis=1).argmax()
+    >>> round(float(echoes.depths[row]) * 1e3, 1)
+    20.0
     """
     checked_options(delay_and_sum, {"f_number": f_number, "apodisation": apodisation})
     _check(channels, geometry)

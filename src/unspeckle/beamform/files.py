@@ -12,7 +12,7 @@ from unspeckle.io.toml import read_toml
 from unspeckle.io.variables import read_variables
 
 VERSION = 1
-"""Of the acquisition file."""
+"""The version of the acquisition file's format."""
 ORDER = ("frames", "transmits", "channels", "samples")
 
 
@@ -21,10 +21,29 @@ def read_channels(
 ) -> tuple[np.ndarray, Geometry]:
     """Read a UFF file, or a NumPy, MATLAB or HDF5 file that ``acquisition`` describes.
 
+    Parameters
+    ----------
+    path : str or Path
+        The file of channel data.
+    acquisition : Acquisition, optional
+        The probe, the sequence and the array's axes. Every format but UFF needs it.
+
     Returns
     -------
     channels : (frames, transmits, channels, samples) real RF or complex IQ
+        The values as stored, on a linear scale.
     geometry : Geometry
+        What ``delay_and_sum`` needs with them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.beamform import Acquisition, read_channels
+    >>> probe = Acquisition.from_settings({"preset": "l3-12h"})
+    >>> np.save("channels.npy", np.zeros((100, 64, 96), np.int16))  # samples, channels, transmits
+    >>> channels, geometry = read_channels("channels.npy", probe)
+    >>> channels.shape
+    (1, 96, 64, 100)
     """
     path = Path(path)
     if not path.is_file():
@@ -87,11 +106,31 @@ def _read_array(path: Path, variable: str | None) -> np.ndarray:
 
 
 def read_acquisition(path: str | Path) -> Acquisition:
-    """Read and check an acquisition file."""
+    r"""Read and check an acquisition file.
+
+    Parameters
+    ----------
+    path : str or Path
+        A TOML file with a ``version``, and the fields of ``Acquisition`` or a ``preset``.
+
+    Returns
+    -------
+    Acquisition
+        The probe and its transmit sequence.
+
+    Examples
+    --------
+    >>> from unspeckle.beamform import read_acquisition
+    >>> with open("probe.toml", "w") as file:
+    ...     print("version = 1", "preset = 'l3-12h'", "sound_speed = 1480", sep="\n", file=file)
+    >>> probe = read_acquisition("probe.toml")
+    >>> probe.elements, probe.sound_speed
+    (192, 1480.0)
+    """
     table = read_toml(Path(path), VERSION)
     try:
         acquisition = Acquisition.from_settings(table)
-        acquisition.geometry()  # so that what it lacks is reported against this file
+        acquisition.geometry()  # so that a missing setting is reported with this file's name
     except InputError as error:
         raise FileError(f"{path}: {error}") from error
     return acquisition

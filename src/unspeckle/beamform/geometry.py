@@ -48,18 +48,30 @@ class Geometry:
     Attributes
     ----------
     elements : (elements, 2) float
+        Lateral position and depth of each element, in metres from the middle of the probe's face.
     transmits : Lines
         The axis of each focused beam, or the direction of each plane wave as a fan of radius 0.
     focused : bool
         Whether each transmit forms its own line. Otherwise all are compounded on every line.
     launch : (transmits,) float
-        When each wavefront passes the origin of its axis, counted from the first sample.
+        When each wavefront passes the origin of its axis, in seconds after the first sample.
     channels : int
         How many neighbouring elements record each transmit.
     first_element : (transmits,) int
         The element that channel 0 recorded.
+    sampling, centre : float
+        The sampling frequency and the pulse's centre frequency, in hertz.
     demodulation : float
-        The frequency that IQ data was shifted down by. Unused for RF.
+        The frequency that IQ data was shifted down by, in hertz. Unused for RF.
+    sound_speed : float
+        In metres a second.
+
+    Examples
+    --------
+    >>> from unspeckle.beamform import Acquisition
+    >>> geometry = Acquisition.from_settings({"preset": "l3-12h"}).geometry()
+    >>> round(geometry.pitch * 1e3, 2), round(geometry.wavelength * 1e3, 2)  # millimetres
+    (0.2, 0.18)
     """
 
     elements: np.ndarray
@@ -75,8 +87,10 @@ class Geometry:
 
     @property
     def wavelength(self) -> float:
+        """The wavelength at the centre frequency, in metres."""
         return self.sound_speed / self.centre
 
     @property
     def pitch(self) -> float:
+        """The median distance between neighbouring elements, in metres."""
         return float(np.median(np.linalg.norm(np.diff(self.elements, axis=0), axis=1)))

@@ -11,7 +11,7 @@ from unspeckle.core.scan import Scan
 from unspeckle.core.settings import Range, checked_options
 from unspeckle.display.b_mode import B_MODE_RANGE_DB, envelope, log_compress
 
-MOST_PIXELS = 50_000_000
+MAX_PIXELS = 50_000_000
 
 
 def b_mode(
@@ -21,30 +21,49 @@ def b_mode(
     gain_db_per_cm: Annotated[float, Range(-20, 20)] = 0.0,
     pixel_mm: Annotated[float, Range(0.005, 5)] | None = None,
 ) -> Scan:
-    """Take the envelope, convert the scan and compress it.
+    """Make a B-mode picture by envelope detection, scan conversion and log compression.
 
     Parameters
     ----------
+    echoes : Beamformed
+        From ``delay_and_sum``.
     range_db : float
-        From black to white. White is the brightest echo of all frames, so a cine does not flicker.
+        Dynamic range. White is the brightest echo of all frames, so a cine does not flicker.
     gain_db_per_cm : float
-        Gain that grows with depth, to make up for absorption.
-    pixel_mm : float
-        Side of a pixel. By default a third of a wavelength.
+        Time-gain compensation: gain that grows with depth, to make up for absorption.
+    pixel_mm : float, optional
+        Side of a pixel. If not given, it follows the wavelength.
 
     Returns
     -------
     Scan
-        uint8 frames, black outside the lines. ``picture_axes`` gives the pixels' positions.
+        (frames, depth, lateral) uint8 on the display scale, black outside the lines.
+        ``picture_axes`` gives the pixels' positions.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.beamform import Acquisition, b_mode, delay_and_sum
+    >>> from unspeckle.simulate import simulate_channels
+    >>> probe = Acquisition.from_settings(
+    ...     {"preset": "l3-12h", "transmit": "plane", "angles_deg": [0]}
+    ... )
+    >>> channels = simulate_channels(np.array([[0.002, 0.02]]), probe, samples=1280)
+    >>> echoes = delay_and_sum(channels, probe.geometry())
+    >>> scan = b_mode(echoes, pixel_mm=0.1)
+    >>> scan.spacing, int(scan.frames.max())
+    ((0.0001, 0.0001), 255)
     """
     checked_options(
         b_mode, {"range_db": range_db, "gain_db_per_cm": gain_db_per_cm, "pixel_mm": pixel_mm}
     )
     depth, lateral = picture_axes(echoes, pixel_mm)
-    places = _places(echoes, depth[:, None], lateral[None, :])
+    coordinates = _scan_coordinates(echoes, depth[:, None], lateral[None, :])
     gain_db = gain_db_per_cm * 100 * echoes.depths[:, None]
     amplitude = envelope(echoes.iq) * (10 ** ((gain_db - gain_db.max()) / 20)).astype(np.float32)
-    converted = np.stack([ndimage.map_coordinates(frame, places, order=1) for frame in amplitude])
+    converted = np.stack(
+        [ndimage.map_coordinates(frame, coordinates, order=1) for frame in amplitude]
+    )
     frames = np.round(255 * log_compress(converted, range_db=range_db)).astype(np.uint8)
     pixel = _pixel(echoes, pixel_mm)
     return Scan(frames, spacing=(pixel, pixel), modality="us")
@@ -53,12 +72,40 @@ def b_mode(
 def picture_axes(
     echoes: Beamformed, pixel_mm: float | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The depth of each row and the lateral position of each column of ``b_mode``, in metres."""
+    """The position of each row and column of the picture that ``b_mode`` makes.
+
+    Parameters
+    ----------
+    echoes : Beamformed
+        From ``delay_and_sum``.
+    pixel_mm : float, optional
+        The same as was given to ``b_mode``.
+
+    Returns
+    -------
+    depth, lateral : (rows,) and (columns,) float
+        In metres from the middle of the probe's face.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.beamform import Acquisition, b_mode, delay_and_sum, picture_axes
+    >>> from unspeckle.simulate import simulate_channels
+    >>> probe = Acquisition.from_settings(
+    ...     {"preset": "l3-12h", "transmit": "plane", "angles_deg": [0]}
+    ... )
+    >>> channels = simulate_channels(np.array([[0.002, 0.02]]), probe, samples=1280)
+    >>> echoes = delay_and_sum(channels, probe.geometry())
+    >>> depth, lateral = picture_axes(echoes)
+    >>> row, column = divmod(b_mode(echoes).frames.argmax(), len(lateral))
+    >>> round(depth[row] * 1e3), round(lateral[column] * 1e3)  # millimetres
+    (20, 2)
+    """
     pixel, lines = _pixel(echoes, pixel_mm), echoes.lines
     ends = lines.origins + echoes.depths[[0, -1], None, None] * lines.directions
     low, high = ends.min(axis=(0, 1)), ends.max(axis=(0, 1))
     columns, rows = ((high - low) // pixel).astype(int) + 1
-    if rows * columns > MOST_PIXELS:
+    if rows * columns > MAX_PIXELS:
         raise InputError(f"the picture would be {rows} x {columns} pixels; choose larger pixels.")
     return low[1] + pixel * np.arange(rows), low[0] + pixel * np.arange(columns)
 
@@ -67,7 +114,7 @@ def _pixel(echoes: Beamformed, pixel_mm: float | None) -> float:
     return float(echoes.wavelength / 3 if pixel_mm is None else pixel_mm * 1e-3)
 
 
-def _places(echoes: Beamformed, depth: np.ndarray, lateral: np.ndarray) -> np.ndarray:
+def _scan_coordinates(echoes: Beamformed, depth: np.ndarray, lateral: np.ndarray) -> np.ndarray:
     """(2, rows, columns) fractional row and line of each pixel; negative outside the scan."""
     positions, radius = echoes.lines.positions, echoes.lines.radius
     if radius is not None:

@@ -66,7 +66,7 @@ def read_uff(path: Path) -> tuple[np.ndarray, Geometry]:
 
 
 def _wavefronts(sequence: Any) -> list[int]:
-    """Read here, since pyuff-ustb fails on them in Python 3.13."""
+    """Each wave's wavefront type. Read directly, since pyuff-ustb fails on it in Python 3.13."""
     waves = [sequence] if "source" in sequence else sequence.values()
     return [int(np.ravel(wave.get("wavefront", _SPHERICAL))[0]) for wave in waves]
 
@@ -79,11 +79,11 @@ def _class_of(item: Any) -> str:
 def _beams(foci: np.ndarray, radius: float) -> Lines:
     """The parallel lines or the fan on which (transmits, 2) focal points lie."""
     lateral, behind = foci[:, 0], foci[:, 1] + radius
-    reach = np.hypot(lateral, behind)
-    if (behind > 0).all() and (reach > radius + 1e-3).all() and in_order(lateral):
+    distance = np.hypot(lateral, behind)
+    if (behind > 0).all() and (distance > radius + 1e-3).all() and in_order(lateral):
         if not radius and np.ptp(behind) < TOLERANCE:
             return Lines(lateral)
-        if np.ptp(reach) < TOLERANCE:
+        if np.ptp(distance) < TOLERANCE:
             return Lines(np.arctan2(lateral, behind), radius)
     raise InputError(
         "its waves diverge, or are not one sweep at one focal depth; "

@@ -6,19 +6,19 @@ Frequencies are in cycles per sample, and spectra are in the order of ``fftfreq`
 import numpy as np
 from scipy import fft, signal
 
-# The weakest part of the spectrum that is believed, as a fraction of the peak's power.
+# The floor of the estimated spectrum, as a fraction of the peak's power.
 FLOOR = 1e-4
 
 
 def analytic(rf: np.ndarray) -> np.ndarray:
-    """The complex signal of (depth, lateral) real RF, without what lies far below its carrier."""
+    """The analytic signal of (depth, lateral) RF, high-pass filtered far below its carrier."""
     depth = len(rf)
     length = fft.next_fast_len(depth + 64)
-    live = rf.any(axis=1, keepdims=True)
-    offset = rf.sum(axis=0) / max(live.sum(), 1)
-    spectrum = fft.rfft((rf - offset.astype(rf.dtype)) * live, length, axis=0)
+    valid = rf.any(axis=1, keepdims=True)
+    offset = rf.sum(axis=0) / max(valid.sum(), 1)
+    spectrum = fft.rfft((rf - offset.astype(rf.dtype)) * valid, length, axis=0)
     frequency = fft.rfftfreq(length)
-    # Weighting by frequency keeps amplifier drift, which can outweigh the echoes, from counting.
+    # Weighting by frequency suppresses amplifier drift, which can outweigh the echoes.
     weight = np.cumsum(frequency * np.mean(np.abs(spectrum) ** 2, axis=1))
     carrier = frequency[max(np.searchsorted(weight, weight[-1] / 2), 1)]
     gain = 2 * np.sin(np.pi / 2 * np.clip(5 * frequency / carrier - 0.5, 0, 1)) ** 2
@@ -78,9 +78,10 @@ def estimate_pulse(echoes: np.ndarray, length: int, *, one_sided: bool) -> tuple
 
 
 def _phase(echoes: np.ndarray, gain: np.ndarray, noise: float) -> np.ndarray:
-    """The phase, from zero to minimum phase, whose Wiener inverse gives the spikiest echoes.
+    """The phase, from zero to minimum phase, whose Wiener inverse maximises kurtosis.
 
-    Pure speckle is Gaussian and tells nothing of phase, so zero phase stands unless clearly beaten.
+    Pure speckle is Gaussian and tells nothing of phase, so zero phase is used unless another is
+    clearly better.
     """
     cepstrum = fft.ifft(np.log(np.maximum(gain, 0.03)))
     minimum = fft.fft(cepstrum * np.sign(fft.fftfreq(len(gain)))).imag
@@ -89,9 +90,9 @@ def _phase(echoes: np.ndarray, gain: np.ndarray, noise: float) -> np.ndarray:
     minimum -= line @ np.linalg.lstsq(line * gain[:, None], minimum * gain)[0]
     wiener = fft.fft(echoes, len(gain), axis=0) * (gain / (gain**2 + noise + 0.01))[:, None]
     shares = np.array([0, 0.5, 1])
-    spikiness = [
+    fourth_moment = [
         np.mean(np.abs(fft.ifft(wiener * np.exp(-1j * share * minimum)[:, None], axis=0)) ** 4)
         for share in shares
     ]
-    spikiness[0] *= 1.02
-    return shares[np.argmax(spikiness)] * minimum
+    fourth_moment[0] *= 1.02
+    return shares[np.argmax(fourth_moment)] * minimum

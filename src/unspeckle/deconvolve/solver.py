@@ -41,16 +41,16 @@ def recover(
     dual_between = np.zeros_like(echoes[:, 1:])
     for _ in range(steps):
         reflectivity = _backward((matched + _forward(prior)) * inverse)
-        prior, dual = _shrink(reflectivity + dual, limit)
-        step, dual_between = _shrink(np.diff(reflectivity) + dual_between, limit_between)
+        prior, dual = _soft_threshold(reflectivity + dual, limit)
+        step, dual_between = _soft_threshold(np.diff(reflectivity) + dual_between, limit_between)
         step *= coupling
         prior[:, 1:] += step
         prior[:, :-1] -= step
     return reflectivity
 
 
-def _shrink(value: np.ndarray, limit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Soft-threshold magnitudes. Returns what is kept less what is cut, and what is cut."""
+def _soft_threshold(value: np.ndarray, limit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Soft-threshold magnitudes. Returns ADMM's z - u and its scaled dual u."""
     cut = value * (limit / np.maximum(np.abs(value), limit))
     value -= cut
     value -= cut

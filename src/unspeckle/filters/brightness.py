@@ -1,4 +1,4 @@
-"""Undoing the drift in brightness that nonlinear smoothing causes."""
+"""Correcting the bias in mean brightness that nonlinear smoothing causes."""
 
 import numpy as np
 from scipy import ndimage
@@ -6,11 +6,11 @@ from scipy import ndimage
 _BLANK = 9  # side of a square of pure black too large to be clipped speckle
 
 
-def keep_brightness(smooth: np.ndarray, image: np.ndarray) -> np.ndarray:
+def preserve_mean(smooth: np.ndarray, image: np.ndarray) -> np.ndarray:
     """``smooth`` as float32, with the mean of ``image`` and within its range of values.
 
-    Log-compressed speckle has a long dark tail, which edge-preserving filters discount. The drift
-    is taken back in proportion to the speckle removed nearby. Black areas, such as the surround
+    Log-compressed speckle has a long dark tail, which edge-preserving filters discount. The bias
+    is corrected in proportion to the speckle removed nearby. Black areas, such as the surround
     of a sector, stay black.
     """
     low, high = image.min(), image.max()

@@ -10,12 +10,12 @@ import numpy as np
 from scipy import ndimage
 
 from unspeckle.core.settings import Range
-from unspeckle.filters.brightness import keep_brightness
+from unspeckle.filters.brightness import preserve_mean
 from unspeckle.filters.noise import estimate_noise
 from unspeckle.filters.strips import in_strips
 
 _NEPERS = 3.0  # natural-log units of amplitude between black and white
-_MARGIN = 1.2  # a window of pure speckle often has more contrast than the average one
+_NOISE_FACTOR = 1.2  # a window of pure speckle often has more contrast than the average one
 _DAMPING = 0.35  # per pixel, where the contrast is that of speckle
 
 # (amplitude, window mean, Ci² / Cu², Cu²) -> filtered amplitude. Ci and Cu are the coefficients
@@ -40,9 +40,25 @@ def lee(
     smoothing : float
         Multiplies the estimated noise level. Larger is smoother.
 
+    Returns
+    -------
+    (depth, lateral) float32
+        The filtered frame, on the same scale and with the same mean brightness.
+
     Notes
     -----
     After Lee (1980, IEEE TPAMI 2), with the noise level estimated from the image.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.filters import lee
+    >>> clean = np.full((48, 48), 0.3, np.float32)
+    >>> clean[24:] = 0.7
+    >>> noisy = clean + 0.05 * np.random.default_rng(0).standard_normal((48, 48), np.float32)
+    >>> smooth = lee(noisy)
+    >>> assert smooth[:16].std() < noisy[:16].std() / 2  # less noise
+    >>> assert (smooth[25] - smooth[22]).mean() > 0.3  # and the step of 0.4 is still sharp
     """
 
     def rule(amplitude: np.ndarray, mean: np.ndarray, excess: np.ndarray, _: float) -> np.ndarray:
@@ -68,9 +84,25 @@ def kuan(
     smoothing : float
         Multiplies the estimated noise level. Larger is smoother.
 
+    Returns
+    -------
+    (depth, lateral) float32
+        The filtered frame, on the same scale and with the same mean brightness.
+
     Notes
     -----
     After Kuan et al. (1985, IEEE TPAMI 7), with the noise level estimated from the image.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.filters import kuan
+    >>> clean = np.full((48, 48), 0.3, np.float32)
+    >>> clean[24:] = 0.7
+    >>> noisy = clean + 0.05 * np.random.default_rng(0).standard_normal((48, 48), np.float32)
+    >>> smooth = kuan(noisy)
+    >>> assert smooth[:16].std() < noisy[:16].std() / 2  # less noise
+    >>> assert (smooth[25] - smooth[22]).mean() > 0.3  # and the step of 0.4 is still sharp
     """
 
     def rule(amplitude: np.ndarray, mean: np.ndarray, excess: np.ndarray, cu2: float) -> np.ndarray:
@@ -96,9 +128,25 @@ def frost(
     smoothing : float
         Multiplies the estimated noise level. Larger is smoother.
 
+    Returns
+    -------
+    (depth, lateral) float32
+        The filtered frame, on the same scale and with the same mean brightness.
+
     Notes
     -----
     After Frost et al. (1982, IEEE TPAMI 4). Their damping factor is set from the noise level.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.filters import frost
+    >>> clean = np.full((48, 48), 0.3, np.float32)
+    >>> clean[24:] = 0.7
+    >>> noisy = clean + 0.05 * np.random.default_rng(0).standard_normal((48, 48), np.float32)
+    >>> smooth = frost(noisy)
+    >>> assert smooth[:16].std() < noisy[:16].std() / 2  # less noise
+    >>> assert (smooth[25] - smooth[22]).mean() > 0.3  # and the step of 0.4 is still sharp
     """
     rows, columns = np.mgrid[-radius : radius + 1, -radius : radius + 1]
     distance = np.hypot(rows, columns)
@@ -119,12 +167,12 @@ def _by_local_contrast(rule: Rule, image: np.ndarray, radius: int, smoothing: fl
     sigma = estimate_noise(image).sigma
     if not sigma:
         return image.copy()
-    cu2 = (_MARGIN * smoothing * _NEPERS * sigma) ** 2
+    cu2 = (_NOISE_FACTOR * smoothing * _NEPERS * sigma) ** 2
 
-    def band(rows: np.ndarray) -> np.ndarray:
+    def filter_strip(rows: np.ndarray) -> np.ndarray:
         amplitude = np.exp(_NEPERS * rows.astype(float))
         mean = ndimage.uniform_filter(amplitude, 2 * radius + 1)
         ci2 = ndimage.uniform_filter(amplitude**2, 2 * radius + 1) / mean**2 - 1
         return np.log(rule(amplitude, mean, np.maximum(ci2, 0) / cu2, cu2)) / _NEPERS
 
-    return keep_brightness(in_strips(band, image, radius), image)
+    return preserve_mean(in_strips(filter_strip, image, radius), image)

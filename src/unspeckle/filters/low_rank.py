@@ -18,7 +18,7 @@ def low_rank(groups: np.ndarray, threshold: float, shrink: bool) -> tuple[np.nda
         Smallest singular value kept, after the mean patch is subtracted.
     shrink : bool
         Also lower each kept value s by threshold⁴ / s³. This is the proximal step of a nuclear
-        norm whose weights fall fast enough to leave strong edges their contrast.
+        norm whose weights fall fast enough to preserve the contrast of strong edges.
 
     Returns
     -------
@@ -26,13 +26,13 @@ def low_rank(groups: np.ndarray, threshold: float, shrink: bool) -> tuple[np.nda
 
     Notes
     -----
-    Few components survive, so they are peeled off one at a time by power iteration. A full
-    decomposition would spend nearly all its time on those that are thrown away.
+    Few components survive, so they are found one at a time, by power iteration and deflation. A
+    full SVD would spend nearly all its time on those that are thrown away.
     """
     count, members, pixels = groups.shape
     result = np.empty_like(groups)
     ranks = np.zeros(count, np.int64)
-    rest = np.empty((members, pixels), np.float32)
+    residual = np.empty((members, pixels), np.float32)
     axis, scores = np.empty(pixels, np.float32), np.empty(members, np.float32)
     for n in range(count):
         axis[:] = 0
@@ -42,9 +42,9 @@ def low_rank(groups: np.ndarray, threshold: float, shrink: bool) -> tuple[np.nda
         for m in range(members):
             for p in range(pixels):
                 result[n, m, p] = axis[p]
-                rest[m, p] = groups[n, m, p] - axis[p]
+                residual[m, p] = groups[n, m, p] - axis[p]
         while ranks[n] < min(members, pixels):
-            value = _strongest(rest, axis, scores)
+            value = _power_iteration(residual, axis, scores)
             if value <= threshold:
                 break
             ranks[n] += 1
@@ -54,13 +54,13 @@ def low_rank(groups: np.ndarray, threshold: float, shrink: bool) -> tuple[np.nda
                 score = scores[m]
                 for p in range(pixels):
                     result[n, m, p] += gain * score * axis[p]
-                    rest[m, p] -= score * axis[p]
+                    residual[m, p] -= score * axis[p]
     return result, ranks
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _strongest(matrix: np.ndarray, axis: np.ndarray, scores: np.ndarray) -> float:
-    """The largest singular value; fills ``axis`` with its vector, ``scores`` with matrix @ axis."""
+def _power_iteration(matrix: np.ndarray, axis: np.ndarray, scores: np.ndarray) -> float:
+    """Largest singular value. Fills ``axis`` with its vector, ``scores`` with matrix @ axis."""
     members, pixels = matrix.shape
     longest, length = 0, np.float32(0)
     for m in range(members):

@@ -1,15 +1,15 @@
 """Finding similar patches, and averaging their restored versions back into a picture.
 
-A patch is named by its corner: the flat index of its top left pixel.
+A patch is identified by its corner: the flat index of its top left pixel.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from unspeckle.core.threads import in_threads
+from unspeckle.filters.jit import lazy_njit
 
 # Corners of one row of reference patches -> (corners, patches, weights) to average, shaped
 # (references, members), (references, members, size * size) and (references, members).
@@ -79,22 +79,23 @@ class Patches:
     def aggregate(
         self, image: np.ndarray, estimate: Estimate, stride: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Average what ``estimate`` makes of reference patches ``stride`` pixels apart.
+        """Average the overlapping patches that ``estimate`` returns, for references on a grid.
 
-        Returns the picture and the total weight behind each pixel, both without the padding.
+        References are ``stride`` pixels apart. Returns the picture and each pixel's total weight,
+        both without the padding.
         """
         width = image.shape[1]
         rows, columns = (self._grid(length, stride) for length in image.shape)
         height = 2 * self.radius + self.size
 
-        def band(row: int) -> np.ndarray:
+        def aggregate_row(row: int) -> np.ndarray:
             corners, patches, weights = estimate(row * width + columns)
             sums = np.zeros((2, height, width), np.float32)
             _scatter(sums, corners - (row - self.radius) * width, patches, weights, self.size)
             return sums
 
         sums = np.zeros((2, *image.shape))
-        for row, part in zip(rows, in_threads(band, rows), strict=True):
+        for row, part in zip(rows, in_threads(aggregate_row, rows), strict=True):
             sums[:, row - self.radius : row - self.radius + height] += part
         total, weight = sums[:, self.margin : -self.margin, self.margin : -self.margin]
         return (total / weight).astype(np.float32), weight.astype(np.float32)
@@ -104,17 +105,17 @@ class Patches:
         return np.append(np.arange(self.radius, last, min(stride, self.size)), last)
 
 
-def by_phase(
-    function: Callable[[np.ndarray], np.ndarray], image: np.ndarray, spacing: tuple[int, int]
+def polyphase(
+    function: Callable[[np.ndarray], np.ndarray], image: np.ndarray, steps: tuple[int, int]
 ) -> np.ndarray:
-    """Filter separately each of the interleaved grids of pixels ``spacing`` apart.
+    """Filter each polyphase component, a subgrid of pixels ``steps`` apart, on its own.
 
     On such a grid correlated speckle is nearly white, as the patch methods assume, and a patch
     covers a similar number of grains whatever the pixel size.
     """
     result = np.empty(image.shape, np.float32)
-    for row, column in np.ndindex(*np.minimum(spacing, image.shape)):
-        phase = np.s_[row :: spacing[0], column :: spacing[1]]
+    for row, column in np.ndindex(*np.minimum(steps, image.shape)):
+        phase = np.s_[row :: steps[0], column :: steps[1]]
         result[phase] = function(image[phase])
     return result
 
@@ -123,7 +124,7 @@ def by_phase(
 _index = np.uint64
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@lazy_njit(cache=True, nogil=True, fastmath=True)
 def _distances(
     image: np.ndarray, references: np.ndarray, size: int, radius: int, weight: np.ndarray | None
 ) -> np.ndarray:
@@ -154,7 +155,7 @@ def _distances(
     return result
 
 
-@njit(cache=True, nogil=True)
+@lazy_njit(cache=True, nogil=True)
 def _gather(image: np.ndarray, corners: np.ndarray, size: int) -> np.ndarray:
     pixels = image.ravel()
     patches = np.empty((*corners.shape, size * size), np.float32)
@@ -166,7 +167,7 @@ def _gather(image: np.ndarray, corners: np.ndarray, size: int) -> np.ndarray:
     return patches
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@lazy_njit(cache=True, nogil=True, fastmath=True)
 def _blend(image: np.ndarray, corners: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
     pixels = image.ravel()
     patches = np.zeros((len(corners), 1, size * size), np.float32)
@@ -180,7 +181,7 @@ def _blend(image: np.ndarray, corners: np.ndarray, weights: np.ndarray, size: in
     return patches
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@lazy_njit(cache=True, nogil=True, fastmath=True)
 def _scatter(
     sums: np.ndarray, corners: np.ndarray, patches: np.ndarray, weights: np.ndarray, size: int
 ) -> None:

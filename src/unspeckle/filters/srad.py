@@ -4,16 +4,16 @@ from functools import partial
 from typing import Annotated
 
 import numpy as np
-from numba import njit
 
 from unspeckle.core.settings import Range
-from unspeckle.filters.brightness import keep_brightness
+from unspeckle.filters.brightness import preserve_mean
+from unspeckle.filters.jit import lazy_njit
 from unspeckle.filters.noise import estimate_noise
 from unspeckle.filters.strips import in_strips
 
 _TIME_STEP = 0.5  # the explicit scheme is stable up to 1
-_STEPS_PER_ROUND = 10  # bands exchange their borders between rounds
-_MARGIN = 1.7  # q0 at the start, in noise deviations, for a grain of one pixel
+_STEPS_PER_ROUND = 10  # strips exchange their borders between rounds
+_NOISE_FACTOR = 1.7  # q0 at the start, in noise deviations, for a grain of one pixel
 
 
 def srad(
@@ -33,11 +33,27 @@ def srad(
     smoothing : float
         Multiplies the estimated noise level. Larger is smoother.
 
+    Returns
+    -------
+    (depth, lateral) float32
+        The filtered frame, on the same scale and with the same mean brightness.
+
     Notes
     -----
     After Yu and Acton (2002, IEEE TIP 11), on the exponential of the picture. They measure the
     speckle scale q0 in a region that the user draws; here it starts at the estimated noise level
     and falls as diffusion averages more grains together.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.filters import srad
+    >>> clean = np.full((48, 48), 0.3, np.float32)
+    >>> clean[24:] = 0.7
+    >>> noisy = clean + 0.05 * np.random.default_rng(0).standard_normal((48, 48), np.float32)
+    >>> smooth = srad(noisy)
+    >>> assert smooth[:16].std() < noisy[:16].std() / 2  # less noise
+    >>> assert (smooth[25] - smooth[22]).mean() > 0.3  # and the step of 0.4 is still sharp
     """
     noise = estimate_noise(image)
     if not noise.sigma:
@@ -45,15 +61,15 @@ def srad(
     # Diffusion for a time t is a Gaussian blur of variance t / 2. As it widens the grain, both
     # speckle's deviation and the share of it seen between neighbours fall with the grain's width.
     grain_area = noise.grain[0] * noise.grain[1] + _TIME_STEP / 2 * np.arange(steps)
-    q0 = _MARGIN * smoothing * noise.sigma * np.sqrt(grain_area[0]) / grain_area
+    q0 = _NOISE_FACTOR * smoothing * noise.sigma * np.sqrt(grain_area[0]) / grain_area
     amplitude = np.exp(image, dtype=float, order="C")
     for start in range(0, steps, _STEPS_PER_ROUND):
         diffuse = partial(_diffuse, scales=q0[start : start + _STEPS_PER_ROUND] ** 2)
         amplitude = in_strips(diffuse, amplitude, 2 * _STEPS_PER_ROUND)
-    return keep_brightness(np.log(amplitude), image)
+    return preserve_mean(np.log(amplitude), image)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@lazy_njit(cache=True, nogil=True, error_model="numpy")
 def _diffuse(amplitude: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """One step for each q0² in ``scales``, with no flow through the border."""
     rows, columns = amplitude.shape

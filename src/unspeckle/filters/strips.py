@@ -1,4 +1,4 @@
-"""A filter on every core. The strips, and so the result, are the same for any number of cores."""
+"""Filtering strips of rows in parallel. The result is the same for any number of cores."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ _STRIP_ROWS = 128
 def in_strips(
     function: Callable[[np.ndarray], np.ndarray], image: np.ndarray, radius: int
 ) -> np.ndarray:
-    """Apply to strips of rows a filter whose output depends on pixels up to ``radius`` rows away."""
+    """Apply, in strips of rows, a filter that depends on pixels up to ``radius`` rows away."""
 
     def strip(top: int) -> np.ndarray:
         above = min(top, radius)

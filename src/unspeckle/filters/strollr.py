@@ -8,10 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
 from unspeckle.core.settings import Range
-from unspeckle.filters.brightness import keep_brightness
-from unspeckle.filters.low_rank import low_rank
+from unspeckle.filters.brightness import preserve_mean
 from unspeckle.filters.noise import estimate_noise
-from unspeckle.filters.patches import Patches, by_phase
+from unspeckle.filters.patches import Patches, polyphase
 
 _PATCH = 8
 _GROUP = 320
@@ -21,7 +20,7 @@ _RANK_THRESHOLD = 1.5  # noise deviations
 _LOW_RANK_WEIGHT = 0.01 * 255  # per noise deviation; the authors' scale is 0 to 255
 _LEARNING_STEPS = 40
 _LEARNING_PATCHES = 4096
-_MARGIN = 1.4  # the thresholds suit Gaussian noise; speckle has heavier tails
+_NOISE_FACTOR = 1.4  # the thresholds suit Gaussian noise; speckle has heavier tails
 
 
 def strollr(
@@ -41,23 +40,40 @@ def strollr(
     smoothing : float
         Multiplies the estimated noise level. Larger is smoother.
 
+    Returns
+    -------
+    (depth, lateral) float32
+        The filtered frame, on the same scale and with the same mean brightness.
+
     Notes
     -----
     After Wen, Li and Bresler (2017, ICASSP), who assume white noise of known level. Here the level
     is estimated, and patches sample pixels a grain apart. For speed, the transform is learned on
     a subset of patches, groups are formed on a grid, and their estimates are averaged into a
-    picture before they meet the sparse ones. The fidelity term, weighted 1e-6, is left out.
+    picture before it is combined with the sparse estimate. The fidelity term, weighted 1e-6, is
+    left out.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.filters import strollr
+    >>> clean = np.full((48, 48), 0.3, np.float32)
+    >>> clean[24:] = 0.7
+    >>> noisy = clean + 0.05 * np.random.default_rng(0).standard_normal((48, 48), np.float32)
+    >>> smooth = strollr(noisy)
+    >>> assert smooth[:16].std() < noisy[:16].std() / 2  # less noise
+    >>> assert (smooth[25] - smooth[22]).mean() > 0.3  # and the step of 0.4 is still sharp
     """
     noise = estimate_noise(image)
     if not noise.sigma:
         return image.copy()
-    sigma = _MARGIN * smoothing * noise.sigma
-    transform = learn_transform(image[:: noise.spacing[0], :: noise.spacing[1]], sigma)
+    sigma = _NOISE_FACTOR * smoothing * noise.sigma
+    transform = learn_transform(image[:: noise.stride[0], :: noise.stride[1]], sigma)
     restore = partial(_restore, transform=transform, sigma=sigma, radius=radius)
-    smooth = by_phase(restore, image, noise.spacing)
-    # The interleaved grids disagree slightly, which would show as a weave finer than the grain.
-    weave = [0.35 * step if step > 1 else 0 for step in noise.spacing]
-    return keep_brightness(ndimage.gaussian_filter(smooth, weave), image)
+    smooth = polyphase(restore, image, noise.stride)
+    # The polyphase components differ slightly, which would show as a fine grid pattern.
+    blur = [0.35 * step if step > 1 else 0 for step in noise.stride]
+    return preserve_mean(ndimage.gaussian_filter(smooth, blur), image)
 
 
 def learn_transform(image: np.ndarray, sigma: float) -> np.ndarray:
@@ -68,9 +84,9 @@ def learn_transform(image: np.ndarray, sigma: float) -> np.ndarray:
     cosines = fft.dct(np.eye(_PATCH, dtype=np.float32), axis=0, norm="ortho")
     transform = np.kron(cosines, cosines)
     for _ in range(_LEARNING_STEPS):
-        # Atoms that no patch uses are undetermined; a slight pull keeps them where they are.
-        pull = _sparse_codes(samples, transform, sigma).T @ samples + sigma**2 * transform
-        left, _, right = np.linalg.svd(pull)
+        # Atoms that no patch uses are undetermined; a small proximal term keeps them in place.
+        covariance = _sparse_codes(samples, transform, sigma).T @ samples + sigma**2 * transform
+        left, _, right = np.linalg.svd(covariance)
         transform = left @ right
     return transform
 
@@ -85,6 +101,8 @@ def _sparse_codes(patches: np.ndarray, transform: np.ndarray, sigma: float) -> n
 
 
 def _restore(image: np.ndarray, transform: np.ndarray, sigma: float, radius: int) -> np.ndarray:
+    from unspeckle.filters.low_rank import low_rank  # loads Numba
+
     search, single = Patches(_PATCH, radius), Patches(_PATCH, 0)
     padded = search.pad(image)
 
@@ -102,10 +120,14 @@ def _restore(image: np.ndarray, transform: np.ndarray, sigma: float, radius: int
 
     def joint_estimate(references: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         corners = references[:, None]
-        noisy, low, votes = (single.gather(a, corners)[:, 0] for a in (raw, grouped, support))
+        noisy, low, coverage = (single.gather(a, corners)[:, 0] for a in (raw, grouped, support))
         codes = _sparse_codes(noisy, transform, sigma)
         used = np.maximum(np.count_nonzero(codes, axis=1, keepdims=True), 1).astype(np.float32)
-        trust = _LOW_RANK_WEIGHT * sigma * used * votes.mean(axis=1, keepdims=True)
-        return corners, ((codes @ transform + trust * low) / (1 + trust))[:, None], 1 / used
+        low_rank_weight = _LOW_RANK_WEIGHT * sigma * used * coverage.mean(axis=1, keepdims=True)
+        return (
+            corners,
+            ((codes @ transform + low_rank_weight * low) / (1 + low_rank_weight))[:, None],
+            1 / used,
+        )
 
     return single.aggregate(raw, joint_estimate, stride=1)[0]

@@ -26,9 +26,26 @@ def read(path: str | Path, **layout: Any) -> Scan[np.ndarray]:
 
     Parameters
     ----------
-    **layout : for files that do not describe themselves.
-        ``variable`` names an array or series; ``axes`` names its axes in order, from "frames",
-        "depth", "lateral" and "colour"; ``shape``, ``dtype`` and ``offset`` describe raw binary.
+    path : str or Path
+        The file. Its content decides the format, whatever its name.
+    **layout
+        For files that do not describe themselves. ``variable`` names an array or series. ``axes``
+        names its axes in order, from "frames", "depth", "lateral" and "colour". ``shape``,
+        ``dtype`` and ``offset`` (in bytes) describe raw binary.
+
+    Returns
+    -------
+    Scan
+        Its frames are a (frames, depth, lateral) array, with a last axis for colour, in the
+        file's own units. Spacing is in metres, if the file gives it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle import read
+    >>> np.save("volume.npy", np.zeros((48, 64, 5), np.uint8))
+    >>> read("volume.npy", axes=("depth", "lateral", "frames")).frames.shape
+    (5, 48, 64)
     """
     with quiet():
         scan = stream(path, **layout)
@@ -38,7 +55,30 @@ def read(path: str | Path, **layout: Any) -> Scan[np.ndarray]:
 
 
 def stream(path: str | Path, **layout: Any) -> Scan[Stream]:
-    """As ``read``, but frames are decoded as they are used, so a recording may be of any length."""
+    """Open a scan whose frames are decoded as they are used, so that it need not fit in memory.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file. TIFF, DICOM, video and NPY are decoded a frame at a time.
+    **layout
+        As for ``read``.
+
+    Returns
+    -------
+    Scan
+        Its frames are a ``Stream``, which has a ``shape`` and a ``dtype``, yields one (depth,
+        lateral) frame at a time, and becomes an array with ``load()``. ``restore`` and ``write``
+        take it as it is.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle import stream
+    >>> np.save("cine.npy", np.arange(3).reshape(3, 1, 1) * np.ones((8, 8)))
+    >>> [float(frame.mean()) for frame in stream("cine.npy").frames]
+    [0.0, 1.0, 2.0]
+    """
     path, chosen = Path(path), from_table(Layout, layout)
     format = identify(path, shaped=chosen.shape is not None)
     if format is None:
@@ -78,9 +118,25 @@ def stream(path: str | Path, **layout: Any) -> Scan[Stream]:
 
 
 def write(scan: Scan, path: str | Path, *, overwrite: bool = False) -> None:
-    """Write in the format that the suffix names. The file appears whole or not at all.
+    """Write a scan in the format that the suffix names. The file appears whole or not at all.
 
-    An existing file is replaced only with ``overwrite``, and the scan's own source never.
+    Parameters
+    ----------
+    scan : Scan
+        Its values are written on their own scale. A format that cannot hold them is refused.
+    path : str or Path
+        The file to write. Missing folders are made.
+    overwrite : bool
+        Replace the file if it exists. The scan's own source is never replaced.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle import Scan, read, write
+    >>> frames = np.arange(128, dtype=np.uint16).reshape(2, 8, 8)
+    >>> write(Scan(frames), "volume.tif")
+    >>> np.array_equal(read("volume.tif").frames, frames)
+    True
     """
     with written(scan, Path(path), overwrite=overwrite):
         pass
@@ -88,7 +144,7 @@ def write(scan: Scan, path: str | Path, *, overwrite: bool = False) -> None:
 
 @contextmanager
 def written(scan: Scan, path: Path, *, overwrite: bool) -> Iterator[Path]:
-    """As ``write``, but yields the finished file just before it takes its name."""
+    """As ``write``, but yields the finished file just before it is renamed to ``path``."""
     if not isinstance(scan, Scan):
         raise InputError("write takes a Scan; wrap an array as unspeckle.Scan(image[None]).")
     scan = scan.with_frames(checked_frames(scan))
@@ -109,7 +165,7 @@ def written(scan: Scan, path: Path, *, overwrite: bool) -> Iterator[Path]:
 
 
 def quiet() -> warnings.catch_warnings:
-    """Scanners bend every standard, and the libraries remark on each harmless case."""
+    """Suppress the libraries' warnings about scanners' harmless departures from the standards."""
     return warnings.catch_warnings(action="ignore")
 
 

@@ -61,7 +61,7 @@ def write(scan: Scan, path: Path, format: str) -> None:
     if format == "MATLAB" and not source and len(frames) > 1:
         axes = Axes((*axes.names[1:], "frames"), (*axes.shape[1:], len(frames)))
     array = axes.stored(frames)
-    # A picture made from echoes must not take their name.
+    # A B-mode picture must not replace the RF or IQ variable that it was made from.
     if source and source.dtype == frames.dtype and frames.dtype.kind != "c":
         arrays = dict(zip(source.names, array if source.stacked else [array], strict=True))
     else:

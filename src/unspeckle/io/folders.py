@@ -9,7 +9,31 @@ from unspeckle.io.formats import RAW, format_named, identify, suffix_of
 
 
 def scans_in(folder: Path, *, raw: bool = False) -> list[Path]:
-    """The files under ``folder`` that are named as scans or hold one, without hidden ones."""
+    """List the scans in a folder and its subfolders, by suffix or by content.
+
+    Parameters
+    ----------
+    folder : Path
+        Where to look. Hidden files and folders are skipped.
+    raw : bool
+        Also list raw binary files (.raw, .bin and .dat).
+
+    Returns
+    -------
+    list of Path
+        The files, sorted.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import numpy as np
+    >>> from unspeckle.io import scans_in
+    >>> Path("study").mkdir()
+    >>> np.save("study/eye.npy", np.zeros((8, 8)))
+    >>> _ = Path("study/notes.txt").write_text("left eye")
+    >>> [path.name for path in scans_in(Path("study"))]
+    ['eye.npy']
+    """
 
     def is_scan(path: Path) -> bool:
         named = format_named(path)
@@ -17,7 +41,7 @@ def scans_in(folder: Path, *, raw: bool = False) -> list[Path]:
             if not path.suffix and path.stat().st_size <= 128 and not any(path.read_bytes()):
                 return True  # DICOM that was cut short within its preamble
             return bool(named and (raw or named != RAW)) or identify(path) not in (None, RAW)
-        except (FileError, OSError):  # it may be one, so whoever reads it must hear why that fails
+        except (FileError, OSError):  # it may be a scan; reading it will report the error
             return True
 
     def files(place: Path, above: tuple[Path, ...]) -> Iterator[Path]:
@@ -38,13 +62,13 @@ def folder_scans(folder: Path) -> list[Path]:
 
 
 def stem_of(path: Path) -> Path:
-    """Without its suffix, if that names a format. DICOM files are often named by dotted numbers."""
+    """The path less its suffix, if that names a format. DICOM names are often dotted numbers."""
     known = path.suffix == ".toml" or format_named(path)
     return path.parent / path.name.removesuffix(suffix_of(path) if known else "")
 
 
 def by_stem(paths: Iterable[Path], folder: Path) -> dict[Path, list[Path]]:
-    """Files by their place under ``folder`` less the suffix, which paired files share."""
+    """Files by their path under ``folder`` less the suffix, which paired files share."""
     groups = defaultdict(list)
     for path in paths:
         groups[stem_of(path.relative_to(folder))].append(path)
@@ -52,7 +76,7 @@ def by_stem(paths: Iterable[Path], folder: Path) -> dict[Path, list[Path]]:
 
 
 def scans_by_stem(folder: Path) -> dict[Path, Path]:
-    """The same for a folder's scans, of which no two may share a stem."""
+    """``by_stem`` for a folder's scans, of which no two may share a stem."""
     groups = by_stem(folder_scans(folder), folder)
     for first, second, *_ in (paths for paths in groups.values() if len(paths) > 1):
         raise FileError(f"{first} and {second} have the same name but for its end; rename one.")

@@ -8,7 +8,7 @@ from unspeckle.core.errors import FileError
 
 
 class NoImageError(FileError):
-    """A sound file that holds something else, such as the report of a study."""
+    """A valid file that holds no image, such as the report of a study."""
 
 
 @dataclass(frozen=True)

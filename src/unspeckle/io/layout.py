@@ -1,4 +1,4 @@
-"""Between the axes of a stored array and those of a scan."""
+"""Converting between the axes of a stored array and those of a scan."""
 
 import math
 from collections.abc import Sequence

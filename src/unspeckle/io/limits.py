@@ -1,4 +1,4 @@
-"""What a header may claim: how many pixels, and in which other file. Readers check first."""
+"""Limits on a header's sizes and sidecar paths, which readers check before decoding."""
 
 import math
 import os
@@ -8,10 +8,10 @@ from pathlib import Path
 from unspeckle.core.errors import InputError
 
 MAX_PIXELS = 8192 * 8192
-"""In one frame."""
+"""The most pixels in one frame."""
 MAX_FRAMES = 100_000
 MAX_BYTES = 4 * 2**30
-"""Of frames that are in memory together."""
+"""The most bytes of frames in memory at once."""
 
 
 def check_frames(count: int, depth: int, width: int) -> None:
@@ -36,7 +36,7 @@ def check_memory(shape: Sequence[int], itemsize: int) -> None:
 
 
 def sidecar(header: Path, name: str) -> Path:
-    """The file that a header names. One from elsewhere would be copied into the output."""
+    """The data file that a header names. One outside its folder could leak into the output."""
     path = Path(os.path.normpath(header.parent / name))
     if not path.is_relative_to(os.path.normpath(header.parent)):
         raise InputError(f"its pixels are outside its folder, in {name}; put them beside it.")

@@ -77,7 +77,7 @@ def write(scan: Scan, path: Path, format: str) -> None:
     if scan.history:
         note = nibabel.nifti1.Nifti1Extension(_COMMENT, scan.history.encode())
         image.header.extensions.append(note)
-        image.header.set_data_offset(0)  # worked out again, past the note
+        image.header.set_data_offset(0)  # recomputed, to allow for the extension
     with path.open("wb") as file:
         if format.startswith("gzipped"):
             with gzip.GzipFile("", "wb", 1, file, mtime=0) as zipped:

@@ -22,7 +22,7 @@ def refuse_existing(path: Path, *, overwrite: bool) -> None:
 
 @contextmanager
 def atomic(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
-    """Yield a hidden path beside ``path``, which takes its name once the block succeeds."""
+    """Yield a hidden path beside ``path``, which is renamed to it once the block succeeds."""
     refuse_existing(path, overwrite=overwrite)
     partial = path.parent / f"{_prefix(path)}-{secrets.token_hex(4)}.partial"
     try:
@@ -51,7 +51,7 @@ def _prefix(path: Path) -> str:
 
 
 def check_output(target: Path, inputs: Iterable[Path | None], *, overwrite: bool) -> None:
-    """Refuse, before any work, to replace an input at all or another file unasked."""
+    """Raise, before any work, if ``target`` is an input, or exists without ``overwrite``."""
     if target.exists() and any(path and path.exists() and target.samefile(path) for path in inputs):
         raise FileError(f"{target} is an input, which is never overwritten; choose another name.")
     refuse_existing(target, overwrite=overwrite)

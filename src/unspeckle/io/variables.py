@@ -22,7 +22,7 @@ Kind = Literal["NPZ", "MATLAB 5", "MATLAB 7.3", "HDF5"]
 @dataclass(frozen=True)
 class Variable:
     shape: tuple[int, ...]
-    """With axes as its writer saw them."""
+    """Axes are in the order that the writing program used."""
     itemsize: int
     load: Callable[[], np.ndarray]
 

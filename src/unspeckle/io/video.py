@@ -32,7 +32,7 @@ class _Source:
     format: str
     codec: str
     times: list[Fraction]
-    """Of each frame, in seconds."""
+    """One value for each frame, in seconds."""
     aspect: Fraction | None
 
 

@@ -8,7 +8,7 @@ from unspeckle.core.errors import InputError
 from unspeckle.metrics.regions import Boundary, Region, Regions
 from unspeckle.metrics.values import frame, size
 
-SMALLEST = 32
+MIN_SIZE = 32
 _SIGNAL_BOXES = 3
 _EXTREME = 0.1  # share of the boxes that counts as brightest, and as darkest
 _BLANK_SHARE = 0.02
@@ -16,26 +16,41 @@ _BOUNDARY_STEP = 8  # columns between a boundary's points
 
 
 def find_regions(raw: np.ndarray, *, graphics: np.ndarray | None = None) -> Regions:
-    """Mark even, bright boxes as signal, an even, dark one as background, and two boundaries.
+    """Find homogeneous bright boxes as signal, a dark one as background, and two boundaries.
 
     Parameters
     ----------
-    raw : (depth, lateral), at least 32 x 32
+    raw : (depth, lateral), log-compressed, at least 32 x 32
         The picture before restoring, so that every method is measured in the same places.
-    graphics : (depth, lateral) bool
+    graphics : (depth, lateral) bool, optional
         Text and overlays, to avoid.
+
+    Returns
+    -------
+    Regions
+        Up to three signal boxes, one background box, two boundaries and no points.
 
     Notes
     -----
     The regions are model-labelled: they follow brightness, not anatomy. Exactly flat areas, such
     as the surround of a sector, are avoided. The boundaries are the strongest dark-to-bright and
     bright-to-dark edges that cross the picture from left to right.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.metrics import find_regions
+    >>> raw = np.random.default_rng(0).normal(0.2, 0.02, (96, 96))
+    >>> raw[30:60] += 0.5  # a bright layer
+    >>> regions = find_regions(raw)
+    >>> assert all(30 <= box.top <= 60 - box.height for box in regions.signal)
+    >>> assert np.allclose([line.rows[0] for line in regions.boundaries], [30, 60], atol=1)
     """
     raw = frame(raw)
-    if min(raw.shape) < SMALLEST:
+    if min(raw.shape) < MIN_SIZE:
         raise InputError(
             f"the {size(raw.shape)} image is too small to find regions in; "
-            f"use one of at least {SMALLEST} x {SMALLEST}, or give the regions."
+            f"use one of at least {MIN_SIZE} x {MIN_SIZE}, or give the regions."
         )
     blank = ndimage.maximum_filter(raw, 5) == ndimage.minimum_filter(raw, 5)
     if blank.all():
@@ -61,22 +76,22 @@ def _boxes(raw: np.ndarray, blank: np.ndarray) -> tuple[tuple[Region, ...], Regi
         return sliding_window_view(values, (side, side))[::step, ::step].mean(axis=(2, 3))
 
     smooth = ndimage.gaussian_filter(raw, side / 6)
-    brightness, emptiness = per_box(raw), per_box(blank)
-    unevenness = per_box(smooth**2) - per_box(smooth) ** 2
-    usable = emptiness <= max(_BLANK_SHARE, np.quantile(emptiness, 0.05))
+    brightness, blank_share = per_box(raw), per_box(blank)
+    variance = per_box(smooth**2) - per_box(smooth) ** 2
+    usable = blank_share <= max(_BLANK_SHARE, np.quantile(blank_share, 0.05))
     dark, bright = np.quantile(brightness[usable], [_EXTREME, 1 - _EXTREME])
     tops, lefts = np.indices(usable.shape) * step
 
-    def take_evenest(wanted: np.ndarray) -> Region:
-        best = np.where(wanted & usable, unevenness, np.inf).argmin()
+    def take_most_uniform(wanted: np.ndarray) -> Region:
+        best = np.where(wanted & usable, variance, np.inf).argmin()
         top, left = int(tops.flat[best]), int(lefts.flat[best])
         usable[(np.abs(tops - top) < side) & (np.abs(lefts - left) < side)] = False
         return Region(top, left, side, side)
 
-    background = take_evenest(brightness <= dark)
+    background = take_most_uniform(brightness <= dark)
     signal: list[Region] = []
     while len(signal) < _SIGNAL_BOXES and (usable & (brightness >= bright)).any():
-        signal.append(take_evenest(brightness >= bright))
+        signal.append(take_most_uniform(brightness >= bright))
     return tuple(signal), background
 
 

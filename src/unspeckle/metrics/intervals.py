@@ -1,4 +1,4 @@
-"""Means over scans, and how far they can be trusted."""
+"""Means over scans, with confidence intervals."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -10,7 +10,24 @@ CONFIDENCE = 0.95
 
 
 class Estimate(NamedTuple):
-    """A mean of ``n`` values, with its confidence interval. What is undefined is NaN."""
+    """A mean with its 95% confidence interval. What is undefined is NaN.
+
+    Attributes
+    ----------
+    mean : float
+        In the unit of the values.
+    low, high : float
+        The ends of the interval.
+    n : int
+        Number of values in the mean.
+
+    Examples
+    --------
+    >>> from unspeckle.metrics import estimate
+    >>> mean, low, high, n = estimate([30.0])
+    >>> mean, low, n
+    (30.0, nan, 1)
+    """
 
     mean: float
     low: float
@@ -19,9 +36,23 @@ class Estimate(NamedTuple):
 
 
 def estimate(values: Iterable[float]) -> Estimate:
-    """The mean of independent values, with Student's 95% interval.
+    """The mean of independent values, with Student's 95% confidence interval.
 
-    NaN values are left out. One value, or an infinite one, leaves the interval undefined.
+    Parameters
+    ----------
+    values : iterable of float
+        One for each subject. NaN values are left out.
+
+    Returns
+    -------
+    Estimate
+        A single value, or an infinite one, leaves its interval undefined.
+
+    Examples
+    --------
+    >>> from unspeckle.metrics import estimate
+    >>> [round(value, 1) for value in estimate([29.0, 30.0, 31.0])]
+    [30.0, 27.5, 32.5, 3]
     """
     known = [value for value in values if not math.isnan(value)]
     n = len(known)
@@ -34,7 +65,25 @@ def estimate(values: Iterable[float]) -> Estimate:
 
 
 def summarise(rows: Iterable[Mapping[str, float]]) -> dict[str, Estimate]:
-    """An estimate of each figure, over the rows that have it."""
+    """The mean and confidence interval of each metric.
+
+    Parameters
+    ----------
+    rows : iterable of mapping
+        Scores by name, as from ``evaluate``: one mapping for each independent scan.
+
+    Returns
+    -------
+    dict of str to Estimate
+        For each name, the estimate over the rows that have it.
+
+    Examples
+    --------
+    >>> from unspeckle.metrics import summarise
+    >>> summary = summarise([{"psnr": 28.0, "ssim": 0.9}, {"psnr": 32.0}])
+    >>> summary["psnr"].mean, summary["psnr"].n, summary["ssim"].n
+    (30.0, 2, 1)
+    """
     columns: dict[str, list[float]] = {}
     for row in rows:
         for name, value in row.items():

@@ -1,4 +1,4 @@
-"""How each figure of ``evaluate`` is named and rounded for people."""
+"""The display name, precision and description of each metric of ``evaluate``."""
 
 import math
 from typing import NamedTuple

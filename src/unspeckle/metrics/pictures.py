@@ -15,7 +15,7 @@ from unspeckle.metrics.values import size
 
 @dataclass(frozen=True)
 class Display:
-    """One way to see a recording and everything made from it, so that they can be compared."""
+    """One display mapping for a recording and its results, so that they can be compared."""
 
     calibration: Calibration
 
@@ -32,7 +32,7 @@ class Display:
         return self.calibration.view(raw).tissue
 
     def graphics(self, raw: np.ndarray) -> np.ndarray:
-        """Text, bars and overlays on an unrestored frame. Plain black may be fluid, so is not."""
+        """Text, bars and overlays on an unrestored frame. Black may be fluid, so is left out."""
         return ~self.tissue(raw) & (self.window.to_display(self._luma(raw)) > BLACK / 255)
 
     def grey(self, frame: np.ndarray) -> np.ndarray:
@@ -58,20 +58,20 @@ class Display:
         return luminance(frame) if frame.ndim == 3 else frame
 
 
-def check_partner(scan: Scan, partner: Scan, role: str, *, same_scale: bool = False) -> None:
-    """Raise unless ``partner`` can be compared with ``scan`` pixel by pixel.
+def check_comparable(scan: Scan, other: Scan, role: str, *, same_scale: bool = False) -> None:
+    """Raise unless ``other`` can be compared with ``scan`` pixel by pixel.
 
-    ``same_scale`` vouches that different dtypes hold the same units.
+    ``same_scale`` asserts that different dtypes hold the same units.
     """
-    ours, theirs = scan.frames, partner.frames
+    ours, theirs = scan.frames, other.frames
     if ours.shape[:3] != theirs.shape[:3]:
         single = len(ours) == len(theirs) == 1
         first, second = (size(each.shape[single:3]) for each in (theirs, ours))
         raise InputError(
             f"the {role} is {first} but the image is {second}; compare pictures of the same size."
         )
-    alike = same_scale or ours.dtype.name == theirs.dtype.name
-    if not (alike or on_one_scale(ours, theirs, partner.scale)):
+    compatible = same_scale or ours.dtype.name == theirs.dtype.name
+    if not (compatible or on_one_scale(ours, theirs, other.scale)):
         raise InputError(
             f"the {role} ({theirs.dtype.name}) and the image ({ours.dtype.name}) are on "
             "different scales; convert one, or give the range that they share (--range)."

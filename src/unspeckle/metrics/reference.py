@@ -10,18 +10,32 @@ _WINDOW = 11
 
 
 def psnr(image: np.ndarray, reference: np.ndarray, *, data_range: float | None = None) -> float:
-    """Peak signal-to-noise ratio in dB: 10 log10(range² / MSE). Infinite for equal pictures.
+    """Peak signal-to-noise ratio: 10 log10(range² / MSE).
 
     Parameters
     ----------
-    image, reference : (depth, lateral), on one scale
-    data_range : float
+    image, reference : (depth, lateral)
+        The result and a clean picture, on one scale.
+    data_range : float, optional
         White minus black. If not given: the span of the reference's dtype if that is an integer,
         or else of the reference's values.
+
+    Returns
+    -------
+    float
+        In dB; higher is better. Infinite for equal pictures.
 
     Notes
     -----
     Eq. 15 of Huh, Khan and Ye has nm where sqrt(nm) belongs; this is the usual definition.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.metrics import psnr
+    >>> reference = np.zeros((8, 8))
+    >>> round(psnr(reference + 0.1, reference, data_range=1), 1)
+    20.0
     """
     ours, theirs = pair(image, reference, "reference")
     span = _span(image, reference, data_range)
@@ -29,13 +43,27 @@ def psnr(image: np.ndarray, reference: np.ndarray, *, data_range: float | None =
 
 
 def ssim(image: np.ndarray, reference: np.ndarray, *, data_range: float | None = None) -> float:
-    """Structural similarity, up to 1, with the 11 x 11 Gaussian window of Wang et al. (2004).
+    """Structural similarity, with the 11 x 11 Gaussian window of Wang et al. (2004).
 
     Parameters
     ----------
-    image, reference : (depth, lateral), on one scale and at least 11 x 11
-    data_range : float
-        As for ``psnr``.
+    image, reference : (depth, lateral), at least 11 x 11
+        The result and a clean picture, on one scale.
+    data_range : float, optional
+        White minus black, as for ``psnr``.
+
+    Returns
+    -------
+    float
+        Up to 1, which is for equal pictures.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.metrics import ssim
+    >>> reference, unrelated = np.random.default_rng(0).random((2, 32, 32))
+    >>> ssim(reference, reference), ssim(unrelated, reference) < 0.1
+    (1.0, True)
     """
     ours, theirs = pair(image, reference, "reference")
     if min(ours.shape) < _WINDOW:

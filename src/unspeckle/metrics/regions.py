@@ -12,7 +12,23 @@ from unspeckle.metrics.values import size
 
 @dataclass(frozen=True)
 class Region:
-    """A box, or the ellipse that fits inside it."""
+    """A region of interest: a box, or the ellipse that fits inside it.
+
+    Attributes
+    ----------
+    top, left : int
+        The first row and column of the box, counted from 0.
+    height, width : int
+        Its size in pixels.
+    shape : {"box", "ellipse"}
+        Which pixels of the box belong to the region.
+
+    Examples
+    --------
+    >>> from unspeckle.metrics import Region
+    >>> Region(top=0, left=1, height=1, width=2).mask((2, 4)).astype(int).tolist()
+    [[0, 1, 1, 0], [0, 0, 0, 0]]
+    """
 
     top: int
     left: int
@@ -37,7 +53,19 @@ class Region:
 
 @dataclass(frozen=True)
 class Boundary:
-    """The border between two layers: points from left to right, joined by straight lines."""
+    """The border between two layers: points from left to right, joined by straight lines.
+
+    Attributes
+    ----------
+    rows, columns : tuple of int
+        Two or more points, in pixels counted from 0. The columns must increase.
+
+    Examples
+    --------
+    >>> from unspeckle.metrics import Boundary
+    >>> Boundary(rows=(0, 2), columns=(0, 2)).mask((3, 3), band=0).astype(int).tolist()
+    [[1, 0, 0], [0, 1, 0], [0, 0, 1]]
+    """
 
     rows: tuple[int, ...]
     columns: tuple[int, ...]
@@ -57,7 +85,20 @@ class Boundary:
 
 @dataclass(frozen=True)
 class Point:
-    """Roughly where a point target is."""
+    """Roughly where a point target is.
+
+    Attributes
+    ----------
+    row, column : int
+        In pixels, counted from 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.metrics import Point
+    >>> np.zeros((32, 32))[Point(row=10, column=20).window((32, 32), radius=2)].shape
+    (5, 5)
+    """
 
     row: int
     column: int
@@ -71,7 +112,28 @@ class Point:
 
 @dataclass(frozen=True)
 class Regions:
-    """Everything marked on one picture; ``origin`` says who or what marked it."""
+    """Everything marked on one picture for ``evaluate`` to measure.
+
+    Attributes
+    ----------
+    signal : tuple of Region
+        Tissue or lesions. Each is measured, and their scores are averaged.
+    background : tuple of Region
+        What they are contrasted with. These are pooled into one.
+    boundaries : tuple of Boundary
+        Edges for ``epi``.
+    points : tuple of Point
+        Point targets for ``fwhm``.
+    origin : str
+        Who or what marked them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.metrics import Region, Regions, evaluate
+    >>> evaluate(np.array([[9, 11]]), regions=Regions(background=(Region(0, 0, 1, 2),)))
+    {'enl': 100.0}
+    """
 
     signal: tuple[Region, ...] = ()
     background: tuple[Region, ...] = ()

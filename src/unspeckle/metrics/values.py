@@ -1,4 +1,4 @@
-"""Checks on the frames being measured, and arithmetic that survives flat ones."""
+"""Checks on the frames being measured, and arithmetic that allows zero variance."""
 
 import numpy as np
 

@@ -14,7 +14,7 @@ from unspeckle.core.terminal import printable
 from unspeckle.metrics import Region
 from unspeckle.metrics.labels import LABELS
 from unspeckle.report.comparison import Comparison, Entry
-from unspeckle.report.frames import REMOVED_LIMIT, levels, removed
+from unspeckle.report.frames import RESIDUAL_LIMIT, levels, residual
 
 _COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7")
 _COLUMNS = 5
@@ -40,7 +40,7 @@ def figure(comparison: Comparison, insets: Sequence[Region] = ()) -> Figure:
         width, height = sheet.get_size_inches()
         place = left / width, 1 - (top + size[1]) / height, size[0] / width, size[1] / height
         axes = sheet.add_axes(place, xticks=[], yticks=[])
-        low, high = (0, 255) if picture.dtype == np.uint8 else (-REMOVED_LIMIT, REMOVED_LIMIT)
+        low, high = (0, 255) if picture.dtype == np.uint8 else (-RESIDUAL_LIMIT, RESIDUAL_LIMIT)
         axes.imshow(picture, "gray", vmin=low, vmax=high, aspect=aspect)
         return axes
 
@@ -57,10 +57,10 @@ def figure(comparison: Comparison, insets: Sequence[Region] = ()) -> Figure:
             inset.spines[:].set(color=colour, linewidth=1.5)
         top += short + _GAP
         if entry.seconds is not None:
-            panel(left, top, (_SIDE, tall), removed(before, entry.picture))
+            panel(left, top, (_SIDE, tall), residual(before, entry.picture))
         if number == 0:
             width, height = sheet.get_size_inches()
-            note = f"Removed from the input\n(±{REMOVED_LIMIT} of 255 levels)"
+            note = f"Removed from the input\n(±{RESIDUAL_LIMIT} of 255 levels)"
             at = (left + _SIDE / 2) / width, 1 - (top + tall / 2) / height
             sheet.text(*at, note, fontsize=8, ha="center", va="center")
             if comparison.spacing:
@@ -69,14 +69,14 @@ def figure(comparison: Comparison, insets: Sequence[Region] = ()) -> Figure:
 
 
 def _title(entry: Entry) -> str:
-    keys = ("psnr" if "psnr" in entry.figures else "cnr", "edges_kept")
-    perfect = entry.figures.get("psnr") == np.inf
-    figures = [
-        f"{LABELS[key].name}: {LABELS[key].number(entry.figures[key])}"
+    keys = ("psnr" if "psnr" in entry.scores else "cnr", "edges_kept")
+    perfect = entry.scores.get("psnr") == np.inf
+    scores = [
+        f"{LABELS[key].name}: {LABELS[key].number(entry.scores[key])}"
         for key in keys
-        if key in entry.figures and not perfect
+        if key in entry.scores and not perfect
     ]
-    return f"{printable(entry.label)}\n{'   '.join(figures)}"
+    return f"{printable(entry.label)}\n{'   '.join(scores)}"
 
 
 def _scale_bar(axes: Axes, pixel_mm: float, width: int) -> None:

@@ -8,7 +8,7 @@ from unspeckle.core.scan import Scan, checked_frames, luminance
 from unspeckle.display.b_mode import as_b_mode
 from unspeckle.pipeline.methods import engine
 
-REMOVED_LIMIT = 64
+RESIDUAL_LIMIT = 64
 """The change, in levels of an 8-bit picture, that is shown as black or white."""
 
 
@@ -18,7 +18,7 @@ def one_frame(scan: Scan, number: int) -> Scan:
 
 
 def unrestored(scan: Scan, **options: Any) -> Scan:
-    """What to hold a result against: the scan itself, or the B-mode picture of RF or IQ."""
+    """The input to compare a result with: the scan itself, or the B-mode picture of RF or IQ."""
     if scan.scale not in ("rf", "iq"):
         return scan
     method, model, task = map(options.get, ("method", "model", "task"))
@@ -30,6 +30,6 @@ def levels(picture: np.ndarray) -> np.ndarray:
     return np.asarray(luminance(picture) if picture.ndim == 3 else picture, np.float32)
 
 
-def removed(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """What a method took out of a picture, in its levels."""
+def residual(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """What a method removed (its method noise): input minus result, in grey levels."""
     return levels(before) - levels(after)

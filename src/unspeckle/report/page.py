@@ -12,13 +12,13 @@ from PIL import Image
 from unspeckle.core.terminal import printable
 from unspeckle.metrics.labels import LABELS
 from unspeckle.report.comparison import Comparison
-from unspeckle.report.frames import REMOVED_LIMIT
+from unspeckle.report.frames import RESIDUAL_LIMIT
 
 _ASSETS = files("unspeckle.report") / "assets"
 
 
 def page(comparison: Comparison, title: str) -> str:
-    """The page's policy lets only its own script and style run, and forbids every request."""
+    """The HTML. Its content security policy allows only its own script and style: no requests."""
     template, script, style = (
         (_ASSETS / f"page.{kind}").read_text("utf-8") for kind in ("html", "js", "css")
     )
@@ -32,8 +32,8 @@ def page(comparison: Comparison, title: str) -> str:
         title=title,
         script=script,
         style=style,
-        labels={key: label for key, label in LABELS.items() if key in entries[0].figures},
-        removed_limit=REMOVED_LIMIT,
+        labels={key: label for key, label in LABELS.items() if key in entries[0].scores},
+        removed_limit=RESIDUAL_LIMIT,
         facts={
             "aspect": comparison.aspect,
             "corner": comparison.corner,

@@ -16,7 +16,7 @@ VERSION = 1
 
 
 def as_text(evaluation: Evaluation) -> str:
-    """A row for each file if there are several, then a row for each figure."""
+    """A row for each file if there are several, then a row for each metric."""
     files, summary = evaluation.files, evaluation.summary
     several = len(files) > 1
     rows = [["Figure", "Mean", f"{CONFIDENCE:.0%} interval", "Files", ""]] if several else []
@@ -46,10 +46,10 @@ def _aligned(rows: Sequence[Sequence[str]], left: tuple[int, ...]) -> str:
 
 
 def as_json(evaluation: Evaluation) -> str:
-    """Strict JSON: figures that are infinite or undefined are null."""
+    """Strict JSON: scores that are infinite or undefined are null."""
 
-    def finite(figures: Mapping[str, float]) -> dict[str, float | None]:
-        return {key: value if math.isfinite(value) else None for key, value in figures.items()}
+    def finite(scores: Mapping[str, float]) -> dict[str, float | None]:
+        return {key: value if math.isfinite(value) else None for key, value in scores.items()}
 
     summary = evaluation.summary
     document = {
@@ -66,7 +66,7 @@ def as_json(evaluation: Evaluation) -> str:
 
 
 def write_csv(evaluation: Evaluation, path: Path, *, overwrite: bool = False) -> None:
-    """A row for each frame, in which a spreadsheet finds no formula."""
+    """A row for each frame. File names are escaped so that none is run as a formula."""
     keys = list(evaluation.summary)
     with (
         atomic(path, overwrite=overwrite) as partial,
@@ -80,9 +80,9 @@ def write_csv(evaluation: Evaluation, path: Path, *, overwrite: bool = False) ->
             for number, row in enumerate(frames):
                 values = (row.get(key, math.nan) for key in keys)
                 cells = (value if math.isfinite(value) else "" for value in values)
-                writer.writerow([_inert(printable(name)), number, *cells, VERSION])
+                writer.writerow([_escape_formula(printable(name)), number, *cells, VERSION])
 
 
-def _inert(name: str) -> str:
+def _escape_formula(name: str) -> str:
     """A relative path that cannot start a formula, and still leads to the same file."""
     return name if name[:1].isalnum() else f"./{name}"

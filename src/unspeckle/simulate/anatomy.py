@@ -10,24 +10,39 @@ from unspeckle.simulate.sampling import Shape, log_uniform
 
 
 def anatomy_map(picture: np.ndarray, modality: Modality) -> np.ndarray:
-    """Tissue brightness from 0 to 1, with the scan's own speckle smoothed away.
+    """Turn a real scan into a map of tissue for ``simulate``, by smoothing its speckle away.
 
     Parameters
     ----------
     picture : (depth, lateral) float32
         Display scale, 0 to 1. An OCT scan should be an averaged one.
+    modality : {"us", "oct"}
+        The kind of scan.
+
+    Returns
+    -------
+    (depth, lateral) float32
+        Brightness on a log scale, from 0 to about 1, as in ``Tissue``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.simulate import anatomy_map
+    >>> scan = np.random.default_rng(0).normal(0.5, 0.1, (64, 64)).astype(np.float32)
+    >>> tissue = anatomy_map(scan, "us")
+    >>> assert tissue.std() / tissue.mean() < 0.2 * scan.std() / scan.mean()
     """
     from scipy import ndimage
     from skimage.restoration import denoise_tv_chambolle
 
     sigma, weight = ((0.7, 1.0), 0.12) if modality == "us" else ((0.5, 1.4), 0.01)
     smooth = denoise_tv_chambolle(ndimage.gaussian_filter(picture, sigma), weight=weight)
-    lit = smooth[smooth > 0.02]
-    if lit.size == 0:
+    foreground = smooth[smooth > 0.02]
+    if foreground.size == 0:
         return np.zeros_like(picture)
     # In OCT the darkest level is the scanner's noise floor, which the simulation adds afresh.
-    low = np.quantile(lit, 0.12) if modality == "oct" else 0.0
-    high = np.quantile(lit, 0.999)
+    low = np.quantile(foreground, 0.12) if modality == "oct" else 0.0
+    high = np.quantile(foreground, 0.999)
     return np.clip((smooth - low) / max(high - low, 0.05), 0, 1.1).astype(np.float32)
 
 

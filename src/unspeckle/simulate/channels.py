@@ -1,21 +1,25 @@
 """Channel data from point scatterers."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from scipy import fft
 
-from unspeckle.beamform.acquisition import Acquisition
 from unspeckle.core.errors import InputError
+
+if TYPE_CHECKING:  # importing the beamformer loads Numba, which simulating pictures does not need
+    from unspeckle.beamform.acquisition import Acquisition
 
 
 def simulate_channels(
     points: np.ndarray,
-    acquisition: Acquisition,
+    acquisition: "Acquisition",
     *,
     samples: int,
     amplitudes: np.ndarray | None = None,
     bandwidth: float = 0.6,
 ) -> np.ndarray:
-    """Fire each element at its own time, and record what the scatterers send back.
+    """Simulate the RF channel data that an array records from point scatterers.
 
     Waves spread cylindrically and scatter once, without absorption or noise. Each element's
     directivity is that of a strip at the centre frequency.
@@ -25,9 +29,11 @@ def simulate_channels(
     points : (scatterers, 2) float
         Lateral position and depth in metres, from the middle of the probe's face.
     acquisition : Acquisition
-        Focused transmits need its ``focus_mm``.
-    amplitudes : (scatterers,) float
-        Linear reflectivity. Equal by default.
+        The probe and its transmit sequence. Focused transmits need its ``focus_mm``.
+    samples : int
+        Length of each channel's recording.
+    amplitudes : (scatterers,) float, optional
+        Linear reflectivity. If not given, all are equal.
     bandwidth : float
         Width of the Gaussian echo spectrum at -6 dB, as a fraction of the centre frequency.
 
@@ -35,6 +41,20 @@ def simulate_channels(
     -------
     (1, transmits, channels, samples) float32
         One frame of RF, in arbitrary units, as ``delay_and_sum`` takes it.
+
+    Examples
+    --------
+    The echo from a depth of 15.4 mm returns after 20 microseconds.
+
+    >>> import numpy as np
+    >>> from unspeckle.beamform import Acquisition
+    >>> from unspeckle.simulate import simulate_channels
+    >>> probe = Acquisition.from_settings(
+    ...     {"preset": "l3-12h", "transmit": "plane", "angles_deg": [0]}
+    ... )
+    >>> channels = simulate_channels(np.array([[0, 0.0154]]), probe, samples=1024)
+    >>> round(abs(channels[0, 0, 96]).argmax() / probe.sampling_mhz)
+    20
     """
     points = np.asarray(points, float)
     if points.ndim != 2 or points.shape[1] != 2 or not len(points):
@@ -72,7 +92,7 @@ def simulate_channels(
     for index in range(low, high + 1):
         pulse = float(np.exp(-0.5 * ((index * step - geometry.centre) / deviation) ** 2))
         echoes = (sent @ spread * strength) @ spread.T
-        # Frequencies above the sampling rate fold back, as they do in a converter.
+        # Frequencies above the sampling rate alias, as in an analogue-to-digital converter.
         spectrum[index % length] += pulse * np.take_along_axis(echoes, receivers, axis=1)
         spread *= next_spread
         sent *= next_sent

@@ -27,7 +27,7 @@ def speckled_and_clean(echoes: Echoes, scanner: Scanner) -> tuple[np.ndarray, np
     quantiles = speckle_quantiles(scanner.looks, scanner.averaging)
     levels_db = np.arange(-20.0, scanner.range_db + 30)
     table = grey(levels_db[:, None, None] + quantiles, scanner).mean(axis=-1)
-    places = [echoes.mean_db - levels_db[0], echoes.randomness * (len(quantiles) - 1)]
+    places = [echoes.mean_db - levels_db[0], echoes.diffuse_fraction * (len(quantiles) - 1)]
     clean = ndimage.map_coordinates(table, places, order=1, mode="nearest")
     return clean + scanner.speckle_kept * (grey(echoes.level_db, scanner) - clean), clean
 
@@ -80,7 +80,7 @@ def burn_in(rng: np.random.Generator, pictures: np.ndarray) -> np.ndarray:
 
 
 def stored(picture: np.ndarray, jpeg_quality: int) -> np.ndarray:
-    """``picture`` after a trip through an 8-bit file."""
+    """``picture`` quantised to 8 bits, and JPEG-compressed unless ``jpeg_quality`` is 0."""
     pixels = as_bytes(picture)
     if jpeg_quality:
         file = io.BytesIO()

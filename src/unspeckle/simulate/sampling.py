@@ -25,7 +25,7 @@ def smooth_field(rng: np.random.Generator, shape: Shape, scale: tuple[float, flo
 
 
 def smooth_curve(rng: np.random.Generator, length: int, scale: float) -> np.ndarray:
-    """The same along one axis."""
+    """``smooth_field`` along one axis."""
     return smooth_field(rng, (1, length), (1, scale))[0]
 
 

@@ -1,4 +1,4 @@
-"""The settings of a simulated scanner, and the spread of them that training sees."""
+"""The settings of a simulated scanner, and their random distribution in training."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
@@ -18,62 +18,130 @@ Place = Annotated[float, Range(-3, 1)]
 
 @dataclass(frozen=True)
 class Scanner:
-    """How echoes become a picture. The defaults are one unprocessed look on a linear grid.
+    """The settings of a simulated scanner: how echoes become a picture.
 
-    Lengths are in samples of the beam grid, ordered (depth, lateral). Decibels count up from
-    the level shown as black.
+    Lengths are in samples of the beam grid (the lines before scan conversion), ordered (depth,
+    lateral). Decibels count up from the level shown as black.
+
+    Attributes
+    ----------
+    psf : (float, float)
+        Standard deviations of the point-spread function's amplitude at mid-depth.
+    widening : float
+        Its lateral width at the bottom over that at the top.
+    tilt : float
+        Its slope, in rows per column.
+    ringing : float
+        Its profile, from a Gaussian (0) to a sinc with side lobes (1).
+    defocus : float
+        Its lateral phase curvature, in radians at one standard deviation.
+    looks : int
+        Number of independent speckle patterns that are compounded or averaged.
+    steering : float
+        Largest extra tilt of a compounded look.
+    averaging : {"log", "amplitude", "intensity"}
+        The scale on which looks are averaged.
+    range_db : float
+        Dynamic range, from black to white.
+    noise_db : float
+        Level of the noise floor at mid-depth.
+    noise_slope_db : float
+        Rise of the noise floor over 100 rows: time-gain compensation, or roll-off in OCT.
+    brightest_db : float
+        Level of the brightest diffuse tissue.
+    gamma : float
+        Exponent of the grey map. Larger is darker.
+    s_curve : float
+        From a straight grey map (0) to a smooth step (1).
+    linear_power : float
+        Above zero, the picture shows amplitude to this power instead of its logarithm.
+    black, white : float
+        The ends of the grey map, on the display scale from 0 to 1.
+    speckle_kept : float
+        Share of the speckle that is left after long averaging or the scanner's own reduction.
+    adaptive : float
+        Weight of the scanner's edge-aware smoothing.
+    blur : (float, float)
+        Standard deviations of its Gaussian smoothing.
+    sharpen : float
+        Gain of its unsharp mask.
+    zoom : (float, float)
+        Pixels per beam sample.
+    nearest : bool
+        Resample by repeating samples instead of interpolating.
+    sector : float
+        Half-angle of the fan in radians; zero for a linear scan.
+    apex : (float, float)
+        The fan's apex, as fractions of the picture's height and width.
+    graphics : bool
+        Burn in text, callipers and borders.
+    jpeg_quality : int
+        Zero for a lossless picture.
+
+    Examples
+    --------
+    Compounding weakens the speckle.
+
+    >>> import numpy as np
+    >>> from unspeckle.simulate import Scanner, simulate
+    >>> def speckle(scanner):
+    ...     scan = simulate(np.random.default_rng(0), shape=(64, 64), scanner=scanner)
+    ...     return (scan.noisy - scan.clean).std()
+    >>> assert speckle(Scanner(looks=9)) < speckle(Scanner(looks=1)) / 2
     """
 
     psf: tuple[Width, Width] = (1.5, 2.0)
-    """Deviations of the point-spread function's amplitude at mid-depth."""
     widening: Annotated[float, Range(0.25, 4)] = 1.0
-    """Lateral width at the bottom over that at the top."""
     tilt: Annotated[float, Range(-1, 1)] = 0.0
-    """Slope of the point-spread function, in rows per column."""
     ringing: Annotated[float, Range(0, 1)] = 0.0
-    """From a Gaussian (0) to a sinc with its side lobes (1)."""
     defocus: Annotated[float, Range(-2, 2)] = 0.0
-    """Lateral phase curvature, in radians at one deviation."""
     looks: Annotated[int, Range(1, 32)] = 1
-    """Independent speckle patterns that are compounded or averaged."""
     steering: Annotated[float, Range(0, 1)] = 0.0
-    """Largest extra tilt of a compounded look."""
     averaging: Averaging = "amplitude"
     range_db: Annotated[float, Range(10, 120)] = 60.0
     noise_db: Annotated[float, Range(-40, 100)] = 0.0
     noise_slope_db: Annotated[float, Range(-20, 20)] = 0.0
-    """Rise of the noise floor over 100 rows: time-gain compensation, or roll-off in OCT."""
     brightest_db: Annotated[float, Range(0, 140)] = 55.0
-    """Level of the brightest diffuse tissue."""
     gamma: Annotated[float, Range(0.2, 5)] = 1.0
     s_curve: Annotated[float, Range(0, 1)] = 0.0
-    """From a straight grey map (0) to a smooth step (1)."""
     linear_power: Annotated[float, Range(0, 2)] = 0.0
-    """Above zero, the picture shows amplitude to this power instead of its logarithm."""
     black: Annotated[float, Range(0, 1)] = 0.0
     white: Annotated[float, Range(0, 1)] = 1.0
     speckle_kept: Annotated[float, Range(0, 1)] = 1.0
-    """Share of the speckle that outlasts long averaging or the scanner's own reduction."""
     adaptive: Annotated[float, Range(0, 1)] = 0.0
-    """Weight of the scanner's edge-aware smoothing."""
     blur: tuple[Blur, Blur] = (0.0, 0.0)
     sharpen: Annotated[float, Range(0, 5)] = 0.0
     zoom: tuple[Zoom, Zoom] = (1.0, 1.0)
-    """Pixels per beam sample."""
     nearest: bool = False
-    """Resample by repeating samples instead of interpolating."""
     sector: Annotated[float, Range(0, 1.5)] = 0.0
-    """Half-angle of the fan in radians; zero for a linear scan."""
     apex: tuple[Place, Place] = (-0.2, 0.5)
-    """The fan's apex, as fractions of the picture's height and width."""
     graphics: bool = False
-    """Burn in text, callipers and borders."""
     jpeg_quality: Annotated[int, Range(0, 100)] = 0
-    """Zero for a lossless picture."""
 
 
 def random_scanner(rng: np.random.Generator, modality: Modality) -> Scanner:
-    """One scanner from the range that the shipped network is trained on."""
+    """Sample a scanner from the distribution that the shipped network is trained on.
+
+    Parameters
+    ----------
+    rng : numpy.random.Generator
+        The source of randomness.
+    modality : {"us", "oct"}
+        The kind of scanner.
+
+    Returns
+    -------
+    Scanner
+        Settings for ``simulate``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.simulate import random_scanner
+    >>> scanners = [random_scanner(np.random.default_rng(seed), "oct") for seed in (0, 0, 1)]
+    >>> scanners[0] == scanners[1] != scanners[2]
+    True
+    """
     scanner = _ultrasound(rng) if modality == "us" else _oct(rng)
     if rng.random() < 0.06:
         range_db = rng.uniform(20, 36)

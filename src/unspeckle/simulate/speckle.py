@@ -14,7 +14,7 @@ from unspeckle.simulate.sampling import Shape, complex_noise
 from unspeckle.simulate.scanner import Averaging, Scanner
 from unspeckle.simulate.tissue import Tissue
 
-# Widths of the deconvolved answers' point-spread function, over the scanner's own.
+# Widths of the deconvolved targets' point-spread function, over the scanner's own.
 NARROWING = (0.45, 0.65)
 
 
@@ -26,8 +26,8 @@ class Echoes:
     """The speckled signal."""
     mean_db: np.ndarray
     """Its mean power over all arrangements of the scatterers."""
-    randomness: np.ndarray
-    """The share of that mean's amplitude that is speckle or noise: 1 but at reflectors."""
+    diffuse_fraction: np.ndarray
+    """The share of that mean's amplitude that is speckle or noise: 1 except at reflectors."""
 
 
 def psf_radius(scanner: Scanner) -> Shape:
@@ -39,7 +39,7 @@ def psf_radius(scanner: Scanner) -> Shape:
 
 
 def image(rng: np.random.Generator, tissue: Tissue, scanner: Scanner) -> tuple[Echoes, Echoes]:
-    """The same scatterers and noise, under the scanner's point-spread function and a narrower."""
+    """Image the same scatterers and noise twice: with the scanner's PSF and a narrower one."""
     shape = depth, width = tissue.brightness.shape
     rows = np.arange(depth, dtype=np.float32)[:, None] - depth / 2
     noise_db = scanner.noise_db + np.clip(scanner.noise_slope_db * rows / 100, -6, 6)
@@ -52,28 +52,32 @@ def image(rng: np.random.Generator, tissue: Tissue, scanner: Scanner) -> tuple[E
         psf=(scanner.psf[0] * NARROWING[0], scanner.psf[1] * NARROWING[1]),
         ringing=scanner.ringing / 2,
     )
-    beams = [_Beam(scanner, shape), _Beam(narrow, shape)]
+    psfs = [_PointSpread(scanner, shape), _PointSpread(narrow, shape)]
     # Receiver noise is band-limited in depth alone, and no deconvolution sharpens it.
-    receiver = _Beam(Scanner(psf=(scanner.psf[0] * rng.uniform(0.6, 1), 0.1)), shape)
+    receiver = _PointSpread(Scanner(psf=(scanner.psf[0] * rng.uniform(0.6, 1), 0.1)), shape)
 
-    kernel = np.abs(beams[0].kernels(0)).mean(axis=0)
+    kernel = np.abs(psfs[0].kernels(0)).mean(axis=0)
     reflectors = tissue.points / kernel.max() + tissue.sheets / kernel.sum(axis=1).max()
     # In fluid a reflector is still as bright as it would be in dim tissue.
-    bed = np.maximum(total, noise * 10 ** (0.025 * (scanner.brightest_db - scanner.noise_db)))
+    background = np.maximum(
+        total, noise * 10 ** (0.025 * (scanner.brightest_db - scanner.noise_db))
+    )
     fixed: list[np.ndarray] = [np.zeros((1, 1), np.complex64)] * 2
     if reflectors.any():
-        spectrum = fft.fft2((reflectors * np.sqrt(bed)).astype(np.complex64))
-        fixed = [beam.field(spectrum) for beam in beams]
+        spectrum = fft.fft2((reflectors * np.sqrt(background)).astype(np.complex64))
+        fixed = [psf.field(spectrum) for psf in psfs]
 
     looks = np.empty((2, scanner.looks, depth, width), np.float32)
-    for look, steer in enumerate(scanner.steering * _fan(scanner.looks)):
+    for look, steer in enumerate(scanner.steering * _steering_fractions(scanner.looks)):
         scatterers = fft.fft2(complex_noise(rng, shape) * np.sqrt(power))
-        hiss = receiver.field(fft.fft2(complex_noise(rng, shape))) * np.sqrt(noise)
-        for which, beam in enumerate(beams):
-            looks[which, look] = np.abs(beam.field(scatterers, steer) + fixed[which] + hiss)
+        receiver_noise = receiver.field(fft.fft2(complex_noise(rng, shape))) * np.sqrt(noise)
+        for which, psf in enumerate(psfs):
+            looks[which, look] = np.abs(
+                psf.field(scatterers, steer) + fixed[which] + receiver_noise
+            )
 
     def echoes(which: int) -> Echoes:
-        random = beams[which].mean_power(power) + noise
+        random = psfs[which].mean_power(power) + noise
         mean = random + np.abs(fixed[which]) ** 2
         level_db = _average_db(looks[which], scanner.averaging)
         return Echoes(level_db, 10 * np.log10(mean), np.sqrt(random / mean))
@@ -85,7 +89,7 @@ def image(rng: np.random.Generator, tissue: Tissue, scanner: Scanner) -> tuple[E
 def speckle_quantiles(looks: int, averaging: Averaging) -> np.ndarray:
     """Equally likely levels of averaged speckle, in dB over its mean power.
 
-    Returns (17, 40): one row for each step of ``Echoes.randomness`` from 0 to 1.
+    Returns (17, 40): one row for each step of ``Echoes.diffuse_fraction`` from 0 to 1.
     """
     share = np.linspace(0, 1, 17)[:, None]
     noise = complex_noise(np.random.default_rng(0), (looks, 40 * 2500))[:, None]
@@ -101,11 +105,11 @@ def _average_db(amplitudes: np.ndarray, averaging: Averaging) -> np.ndarray:
     return 20 / exponent * np.log10((amplitudes**exponent).mean(axis=0))
 
 
-def _fan(looks: int) -> np.ndarray:
+def _steering_fractions(looks: int) -> np.ndarray:
     return np.linspace(-1, 1, looks) if looks > 1 else np.zeros(1)
 
 
-class _Beam:
+class _PointSpread:
     """A point-spread function of unit energy that blends from a near shape to a far one."""
 
     def __init__(self, scanner: Scanner, shape: Shape) -> None:

@@ -17,14 +17,27 @@ AREA = 160 * 160
 
 @dataclass(frozen=True, eq=False)
 class Tissue:
-    """Maps on the beam grid, each (depth, lateral).
+    """What is scanned, as maps on the beam grid.
 
     Attributes
     ----------
-    brightness : diffuse scattering on a log scale, from 0 (none) to 1 (the brightest tissue).
-    points, sheets : complex
-        Coherent reflectors: wires, needle tips and calcifications; fasciae and vessel walls.
-        Magnitudes are the echo's peak amplitude over that of the speckle around it.
+    brightness : (depth, lateral) float32
+        Diffuse scattering on a log scale, from 0 (none) to 1 (the brightest tissue).
+    points, sheets : (depth, lateral) complex64
+        Coherent reflectors. Points are wires, needle tips and calcifications; sheets are fasciae
+        and vessel walls. Magnitudes are the echo's peak amplitude over that of the speckle
+        around it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle.simulate import Scanner, Tissue, simulate
+    >>> def wire(grid):
+    ...     tissue = Tissue.diffuse(np.full(grid, 0.4, np.float32))
+    ...     tissue.points[30, 30] = 10  # 20 dB above the speckle
+    ...     return tissue
+    >>> scan = simulate(np.random.default_rng(0), shape=(64, 64), scanner=Scanner(), tissue=wire)
+    >>> assert scan.clean.max() - np.median(scan.clean) > 20 / Scanner().range_db
     """
 
     brightness: np.ndarray
@@ -128,7 +141,7 @@ def _texture(rng: np.random.Generator, shape: Shape) -> np.ndarray:
 def _add_lesion(
     rng: np.random.Generator, brightness: np.ndarray, radius: float, grain: float
 ) -> None:
-    """A round or lobed inclusion: a pocket of fluid, or tissue darker or brighter than its bed.
+    """A round or lobed inclusion: a pocket of fluid, or tissue darker or brighter than around it.
 
     ``grain`` is about the size of the speckle that it will lie in.
     """
@@ -162,7 +175,7 @@ def _add_band(rng: np.random.Generator, brightness: np.ndarray) -> None:
 
 
 def _add_shadow(rng: np.random.Generator, brightness: np.ndarray, widest: float) -> None:
-    """The dark trail of a vessel or stone, or the bright one behind fluid."""
+    """The shadow of a vessel or stone, or the posterior enhancement behind fluid."""
     depth, width = brightness.shape
     below = expit((np.arange(depth)[:, None] - rng.uniform(-0.3, 0.8) * depth) / 3)
     half = log_uniform(rng, 1.5, widest)

@@ -15,7 +15,7 @@ _UNKNOWN = "not given"
 
 
 class Controls(QWidget):
-    """``changed`` calls for restoring again; a change of ``strength`` does not."""
+    """Emits ``changed`` when the scan must be restored again, which ``strength`` never needs."""
 
     changed = Signal()
 
@@ -51,7 +51,7 @@ class Controls(QWidget):
         self._announce()
 
     def describe(self, scan: Scan) -> None:
-        """Start from what the file says."""
+        """Set the modality and scale to those of the file."""
         self.modality.setCurrentText(scan.modality or _UNKNOWN)
         self.scale.setCurrentText(scan.scale)
 

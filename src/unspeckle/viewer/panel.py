@@ -28,15 +28,15 @@ from unspeckle.core.scan import Scan
 from unspeckle.io.formats import output_format
 from unspeckle.io.outputs import check_output
 from unspeckle.metrics import Regions, evaluate_scan, find_regions, read_regions, write_regions
+from unspeckle.viewer.annotations import KINDS, Annotations
 from unspeckle.viewer.background import Pair, Preview, Saving
 from unspeckle.viewer.controls import Controls
-from unspeckle.viewer.marks import KINDS, Marks
 from unspeckle.viewer.reader import is_scan, scan_of
-from unspeckle.viewer.screen import OURS, SIDES, Screen
-from unspeckle.viewer.table import FigureTable
+from unspeckle.viewer.screen import PREVIEW_KEY, SIDES, Screen
+from unspeckle.viewer.table import ScoreTable
 from unspeckle.workflows.planning import plan
 
-_POLL_MS, _SETTLE_MS, _MEASURE_MS = 25, 80, 300
+_POLL_MS, _DEBOUNCE_MS, _MEASURE_MS = 25, 80, 300
 
 
 class Panel(QWidget):
@@ -46,7 +46,7 @@ class Panel(QWidget):
         super().__init__()
         self.viewer = napari_viewer
         self.shown = Screen(napari_viewer)
-        self.marks = Marks(self.shown, self._marks_changed)
+        self.annotations = Annotations(self.shown, self._annotations_changed)
         self.preview: Preview | None = None
         self.saving: Saving | None = None
         self._scan: Any = None
@@ -56,7 +56,7 @@ class Panel(QWidget):
         self._drawn: object = None
         self._method = self._problem = ""
 
-        self.source, self.controls, self.table = QComboBox(), Controls(), FigureTable()
+        self.source, self.controls, self.table = QComboBox(), Controls(), ScoreTable()
         self.status, self.progress = QLabel(wordWrap=True), QProgressBar(format="%v of %m frames")
         self.status.setTextFormat(Qt.TextFormat.PlainText)
         self.sides = QButtonGroup(self)
@@ -66,22 +66,22 @@ class Panel(QWidget):
         self.buttons: dict[str, QPushButton] = {}
         self._lay_out()
 
-        self._settle = self._timer(_SETTLE_MS, self.restore, once=True)
+        self._debounce = self._timer(_DEBOUNCE_MS, self.restore, once=True)
         self._measuring = self._timer(_MEASURE_MS, self._measure, once=True)
         self._polling = self._timer(_POLL_MS, self._poll, once=False)
-        self.controls.changed.connect(self._settle.start)
-        self.source.activated.connect(self._guarded(self._open))
+        self.controls.changed.connect(self._debounce.start)
+        self.source.activated.connect(self._showing_errors(self._open))
         QShortcut(QKeySequence("W"), self).activated.connect(self.flip)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._polling.start()
         if not event.spontaneous():
-            self._settle.start()
+            self._debounce.start()
 
     def hideEvent(self, event: QHideEvent) -> None:
         """A closed window must not go on restoring a long cine. A minimised one may."""
         if not event.spontaneous():
-            for timer in (self._polling, self._settle, self._measuring):
+            for timer in (self._polling, self._debounce, self._measuring):
                 timer.stop()
             if self.preview:
                 self.preview.cancel()
@@ -101,7 +101,7 @@ class Panel(QWidget):
             self.preview = Preview(self._previews, self.scan, self.controls.options(), self._frame)
 
     def cancel(self) -> None:
-        self._settle.stop()
+        self._debounce.stop()
         for job in (self.saving, self.preview):
             if job and job.running:
                 job.cancel()
@@ -112,24 +112,24 @@ class Panel(QWidget):
 
     def _draw(self, kind: str) -> None:
         self._pair()
-        self.marks.draw(kind)
+        self.annotations.draw(kind)
 
     def _find_regions(self) -> None:
         display, before, _ = self._pair()
         raw = before.frames[0]
-        self.marks.show(find_regions(display.grey(raw), graphics=display.graphics(raw)))
+        self.annotations.show(find_regions(display.grey(raw), graphics=display.graphics(raw)))
 
     def _load_regions(self) -> None:
         self._pair()
         if path := QFileDialog.getOpenFileName(self, "Load regions", "", "*.toml")[0]:
-            self.marks.show(read_regions(path))
+            self.annotations.show(read_regions(path))
 
     def _load_model(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Load a model", "", "*.onnx")[0]:
             self.controls.add_model(Path(path))
 
     def _save_regions(self) -> None:
-        before, regions = self._pair().before, self.marks.regions()
+        before, regions = self._pair().before, self.annotations.regions()
         evaluate_scan(before, raw=before, regions=regions)  # refuses what evaluate would
         if path := self._ask("Save regions", (self.scan.path or Path("scan")).with_suffix(".toml")):
             write_regions(regions, path, overwrite=True)
@@ -171,24 +171,24 @@ class Panel(QWidget):
         source = self._sources[self.source.currentIndex()] if self._sources else None
         self._scan = self.preview = None
         self.shown.attach(source)
-        self.marks.show(Regions())
+        self.annotations.show(Regions())
         self.table.fill({}, {})
         if source is not None:
             for layer in self._sources:  # another would cover the preview
                 layer.visible = layer == source
             self._scan = scan_of(source)
             self.controls.describe(self._scan)
-            self._settle.start()
+            self._debounce.start()
 
-    def _marks_changed(self, event: object) -> None:
+    def _annotations_changed(self, event: object) -> None:
         self._measuring.start()
 
     def _follow_layers(self) -> None:
-        """Turn to a scan that has just been opened, or away from a layer that has gone."""
+        """Switch to a scan that has just been opened, or away from a layer that was removed."""
         sources = [
             layer
             for layer in self.viewer.layers
-            if isinstance(layer, Image) and OURS not in layer.metadata
+            if isinstance(layer, Image) and PREVIEW_KEY not in layer.metadata
         ]
         if sources == self._sources:
             return
@@ -225,23 +225,23 @@ class Panel(QWidget):
         if state != self._drawn:
             self._drawn = state
             self.shown.show(self._current(), side, self._method)
-            self.table.setEnabled(False)  # its figures are of the last picture
+            self.table.setEnabled(False)  # its scores are those of the previous picture
             self._measuring.start()
             if error:
                 self.status.setText(_sentence(error))
 
     def _measure(self) -> None:
-        """Runs once things are still, so that it does not hold up a playing cine."""
+        """Fill the table. Debounced, so that it does not hold up a playing cine."""
         self.table.fill({}, {})
         self.table.setEnabled(True)
         if self.status.text() == self._problem:
             self.status.clear()
         pair = self._current()
         if pair and pair.after:
-            measure = partial(evaluate_scan, raw=pair.before, regions=self.marks.regions())
+            measure = partial(evaluate_scan, raw=pair.before, regions=self.annotations.regions())
             self.table.fill(measure(pair.before)[0], measure(pair.after)[0])
 
-    def _guarded(self, action: Callable[[], None]) -> Callable[..., None]:
+    def _showing_errors(self, action: Callable[[], None]) -> Callable[..., None]:
         def run(*_: object) -> None:
             try:
                 action()
@@ -253,7 +253,7 @@ class Panel(QWidget):
 
     def _timer(self, interval: int, action: Callable[[], None], *, once: bool) -> QTimer:
         timer = QTimer(self, interval=interval, singleShot=once)
-        timer.timeout.connect(self._guarded(action))
+        timer.timeout.connect(self._showing_errors(action))
         return timer
 
     def _lay_out(self) -> None:
@@ -267,7 +267,7 @@ class Panel(QWidget):
 
         def button(label: str, action: Callable[[], None]) -> QPushButton:
             self.buttons[label] = QPushButton(label)
-            self.buttons[label].clicked.connect(self._guarded(action))
+            self.buttons[label].clicked.connect(self._showing_errors(action))
             return self.buttons[label]
 
         self.source.setMinimumContentsLength(12)

@@ -1,4 +1,4 @@
-"""Between scans and napari's image layers."""
+"""Converting scans to and from napari's image layers."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -37,7 +37,7 @@ def layer_data(scan: Scan) -> LayerData:
         "scale": scale[single:],
         "units": units[single:],
         "axis_labels": ["frame", "depth", "lateral"][single:],
-        "metadata": {_SCAN: _Held(scan)},
+        "metadata": {_SCAN: _ScanHandle(scan)},
     }
     return pixels[0] if single else pixels, settings, "image"
 
@@ -61,11 +61,11 @@ def _path(layer: Any) -> Path | None:
     return Path(layer.source.path) if layer.source.path else None
 
 
-class _Held:
+class _ScanHandle:
     """Keeps napari from copying or listing the scan and its tags along with a layer's metadata."""
 
     def __init__(self, scan: Scan) -> None:
         self.scan = scan
 
-    def __deepcopy__(self, memo: object) -> "_Held":
+    def __deepcopy__(self, memo: object) -> "_ScanHandle":
         return self

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 from napari.layers import Image
 
-from unspeckle.report.frames import REMOVED_LIMIT, removed
+from unspeckle.report.frames import RESIDUAL_LIMIT, residual
 from unspeckle.viewer.background import Pair
 
 SIDES = ("before", "after", "removed")
-OURS = "unspeckle preview"
+PREVIEW_KEY = "unspeckle preview"
 
 
 class Screen:
-    """Flat layers over a source layer, which stays hidden and gives napari its frame slider.
+    """2-D layers over a source layer, which stays hidden and gives napari its frame slider.
 
-    The layers serve one source after another, since napari is slow to remove a layer.
+    The layers are reused for each source, since napari is slow to remove a layer.
     """
 
     def __init__(self, viewer: Any) -> None:
@@ -25,7 +25,7 @@ class Screen:
         self._layers: dict[str, Any] = {}
 
     def attach(self, source: Any) -> None:
-        """Lie over another layer, or over none."""
+        """Align the preview with a new source layer, or detach it with None."""
         for layer in self._layers.values():
             layer.visible, layer.data = False, np.zeros_like(layer.data[:2, :2])
         self.viewer.canvas.overlays.text.visible = False
@@ -35,7 +35,7 @@ class Screen:
             self.placement = {name: list(getattr(source, name))[-2:] for name in names}
             for layer in self._layers.values():
                 place(layer, self.placement)
-            # napari would fit every layer, hidden ones included.
+            # napari's own reset of the view would fit every layer, hidden ones included.
             first, last = source.extent.world[:, -2:]
             camera = self.viewer.scene.camera
             camera.center = tuple((first + last) / 2)
@@ -49,7 +49,7 @@ class Screen:
         return int(np.clip(number, 0, count - 1))
 
     def show(self, pair: Pair | None, side: str, method: str) -> None:
-        """The caption names what is really there: the input stands in for a missing result."""
+        """Show one side of a pair. Without a result it shows the input, and the caption says so."""
         caption = {"before": "Before", "after": f"After {method}"}.get(side, f"Removed by {method}")
         if side != "before" and not (pair and pair.after):
             side, caption = "before", "Before (no result)"
@@ -57,7 +57,7 @@ class Screen:
             picture = pair.display.picture(pair.before.frames[0])
             if side != "before" and pair.after:
                 after = pair.display.picture(pair.after.frames[0])
-                picture = after if side == "after" else removed(picture, after)
+                picture = after if side == "after" else residual(picture, after)
             self._put(side, picture)
         wanted = [(layer, bool(pair) and name == side) for name, layer in self._layers.items()]
         for layer, visible in (*wanted, (self.source, not pair)):
@@ -73,8 +73,8 @@ class Screen:
                 layer.data = picture
                 return
             layers.remove(layer)  # grey cannot become colour
-        limits = (-REMOVED_LIMIT, REMOVED_LIMIT) if side == "removed" else (0, 255)
-        settings = {"name": side, "rgb": picture.ndim == 3, "metadata": {OURS: True}}
+        limits = (-RESIDUAL_LIMIT, RESIDUAL_LIMIT) if side == "removed" else (0, 255)
+        settings = {"name": side, "rgb": picture.ndim == 3, "metadata": {PREVIEW_KEY: True}}
         self._layers[side] = Image(picture, contrast_limits=limits, **settings, **self.placement)
         active = layers.selection.active
         layers.insert(0, self._layers[side])  # under any regions

@@ -1,4 +1,4 @@
-"""The figures of one frame, before and after."""
+"""The metrics of one frame, before and after."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 from unspeckle.metrics.labels import LABELS
 
 
-class FigureTable(QTableWidget):
+class ScoreTable(QTableWidget):
     def __init__(self) -> None:
         super().__init__(0, 2)
         self.setHorizontalHeaderLabels(["Before", "After"])
@@ -20,5 +20,5 @@ class FigureTable(QTableWidget):
         self.setVerticalHeaderLabels([LABELS[key].name for key in before])
         for row, key in enumerate(before):
             self.verticalHeaderItem(row).setToolTip(LABELS[key].meaning)
-            for column, figures in enumerate((before, after)):
-                self.setItem(row, column, QTableWidgetItem(LABELS[key].number(figures[key])))
+            for column, scores in enumerate((before, after)):
+                self.setItem(row, column, QTableWidgetItem(LABELS[key].number(scores[key])))

@@ -13,7 +13,7 @@ def open_window(scan: Scan | None = None) -> tuple[Any, Any]:
     """The viewer and its panel. ``napari.run()`` then hands over to the user."""
     with needs_extra("view", "the viewer"):
         import napari
-    # Qt would abort the process.
+    # Without a display, Qt would abort the process.
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(map(os.environ.get, screens)):
         raise InputError("there is no display for a window; make a page with unspeckle compare.")

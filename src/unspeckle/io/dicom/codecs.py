@@ -27,14 +27,14 @@ def is_available(syntax: str) -> bool:
 
 
 def decoder(syntax: uid.UID) -> Decoder:
-    """One of our own, so that pydicom's stay as other code in the process expects."""
+    """A private decoder, so that pydicom's shared ones stay unchanged for other code."""
     result = Decoder(syntax)
     result.add_plugin("imagecodecs", (__name__, "decode_frame"))
     return result
 
 
 def _size(content: bytes, syntax: uid.UID) -> tuple[int, ...]:
-    """The rows and columns that a codec would make room for."""
+    """The rows and columns that a codec would allocate."""
     if syntax in uid.JPEG2000TransferSyntaxes:
         start = content.index(b"\xff\x4f\xff\x51") + 8
         right, bottom, left, top = struct.unpack_from(">4I", content, start)

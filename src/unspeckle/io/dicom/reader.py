@@ -73,7 +73,7 @@ def read(path: Path, layout: Layout) -> Scan:
 
 
 def inverse(frames: np.ndarray, bits: int) -> np.ndarray:
-    """Between MONOCHROME1 and brighter-is-higher, either way."""
+    """Convert MONOCHROME1 to brighter-is-higher, or back."""
     return ~frames if frames.dtype.kind == "i" else (2**bits - 1) - frames
 
 

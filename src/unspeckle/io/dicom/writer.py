@@ -17,7 +17,7 @@ from unspeckle.io.dicom.derived import derive
 from unspeckle.io.dicom.reader import inverse
 from unspeckle.io.raw import write_frames
 
-# Tags that describe the old pixels or their encoding, or that vouch for the old object.
+# Tags that describe the old pixels or their encoding, or that authenticate the old object.
 _STALE = (
     "IconImageSequence",
     "SmallestImagePixelValue",
@@ -101,7 +101,7 @@ def _like(source: Dataset, frames: Stream) -> Dataset:
 
 
 def _secondary_capture(scan: Scan, frames: Stream) -> Dataset:
-    """The least that is valid, for pixels from another format. Nothing is invented."""
+    """A minimal valid dataset for pixels from another format, with no invented values."""
     colour = frames.ndim == 4
     if frames.dtype.kind == "i" or (colour and frames.dtype.itemsize > 1):
         raise InputError(f"a new DICOM image cannot hold these {frames.dtype} values; use .tif.")
@@ -117,7 +117,7 @@ def _secondary_capture(scan: Scan, frames: Stream) -> Dataset:
     dataset.Modality = {"us": "US", "oct": "OCT", None: "OT"}[scan.modality]
     dataset.ImageType = ["DERIVED", "SECONDARY"]
     dataset.ConversionType = "WSD"
-    dataset.BurnedInAnnotation = "YES"  # unknown, so the answer that keeps anonymisers careful
+    dataset.BurnedInAnnotation = "YES"  # unknown, so anonymisers should check
     dataset.DerivationDescription = scan.history[:1024]
     dataset.NumberOfFrames = len(frames)
     if len(frames) > 1 and scan.frame_rate:
@@ -142,7 +142,7 @@ def _secondary_capture(scan: Scan, frames: Stream) -> Dataset:
 
 
 def _describe(dataset: Dataset, frames: Stream) -> Stream:
-    """Rewrite all the pixel tags together, and give the frames as those say that they are."""
+    """Rewrite all the pixel tags together, and return the frames encoded to match."""
     allocated, signed = 8 * frames.dtype.itemsize, frames.dtype.kind == "i"
     bits = allocated
     same_type = (dataset.get("BitsAllocated"), dataset.get("PixelRepresentation")) == (bits, signed)

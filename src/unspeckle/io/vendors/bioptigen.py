@@ -38,7 +38,7 @@ def read(path: Path, layout: Layout) -> Scan:
 
 
 def _fields(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
-    """The name and length of each, with the file at its value. An empty name ends a group."""
+    """Each field's name and length, with the file at its value. An empty name ends a group."""
     file.seek(6)
     while start := file.read(4):
         if length := int.from_bytes(start, "little"):

@@ -49,7 +49,7 @@ def _unpack(file: BinaryIO, offset: int, layout: str) -> tuple[Any, ...]:
 
 
 def _chunks(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
-    """The name of each, and where its content starts."""
+    """Each chunk's name, and where its content starts."""
     offset = 15
     while length := _unpack(file, offset, "B")[0]:
         name, size = _unpack(file, offset + 1, f"<{length}sI")

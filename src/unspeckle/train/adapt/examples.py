@@ -52,4 +52,4 @@ def simulated_anatomy(
     _, clean = display.speckled_and_clean(echoes, scanner)
     low, high = levels
     clean = np.minimum(low + (high - low) * clean * rng.uniform(0.9, 1.25), 1)
-    return beams.convert(np.array([echoes.randomness, clean], np.float32))
+    return beams.convert(np.array([echoes.diffuse_fraction, clean], np.float32))

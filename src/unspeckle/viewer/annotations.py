@@ -1,4 +1,4 @@
-"""Between regions and the layers that they are drawn on."""
+"""Converting regions to and from the napari layers that they are drawn on."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,8 +19,8 @@ KINDS = {
 }
 
 
-class Marks:
-    """One flat layer for each field of ``Regions``, added when needed. They serve every frame."""
+class Annotations:
+    """One 2-D layer for each field of ``Regions``, added when needed and shared by all frames."""
 
     def __init__(self, screen: Screen, changed: Callable[[object], None]) -> None:
         self._viewer, self._screen, self._changed = screen.viewer, screen, changed
@@ -45,7 +45,7 @@ class Marks:
         return self._layers[kind]
 
     def draw(self, kind: str) -> None:
-        """Hand the mouse to the tool for this kind."""
+        """Activate the drawing tool for this kind of annotation."""
         layer = self.layer(kind)
         self._viewer.layers.selection.active = layer
         layer.mode = KINDS[kind][1]
