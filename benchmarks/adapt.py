@@ -14,15 +14,19 @@ import numpy as np
 import torch
 from reproduction import grey, save
 from scoring import Table, against, average, show
+from torch.nn import functional
 
 import unspeckle
+from unspeckle.display import calibrate
 from unspeckle.display.scales import as_bytes
 from unspeckle.models.card import MASKS, modality_vector
+from unspeckle.models.resampling import through_standard
 from unspeckle.pipeline.methods import network_file
 from unspeckle.simulate import Scanner, simulate
 from unspeckle.simulate.tissue import random_tissue
 from unspeckle.train.adapt import adapt
 from unspeckle.train.adapt.fitting import OPTIMISER
+from unspeckle.train.data.prepared import in_form, read_calibrated
 from unspeckle.train.export import imported
 from unspeckle.train.loop import Run, train
 from unspeckle.train.networks import Generator
@@ -108,13 +112,37 @@ def adversarial(raw, folder, modality, steps):
             super().__init__(config)
             self.generator = Despeckler(modality)
 
-    changes = {"unlabelled": raw, "modality": modality, "hierarchy": 0, "augment": {}}
+    # The recipe takes pictures as they are, and this network takes the standard form.
+    for path in raw.iterdir():
+        scan, found = read_calibrated(path, "standard", 96)
+        picture = in_form(found, found.view(scan.frames[0]))[1]
+        save(as_bytes(picture), folder / "standard" / path.name)
+    changes = {
+        "unlabelled": folder / "standard",
+        "modality": modality,
+        "hierarchy": 0,
+        "augment": {},
+    }
     changes |= {"simulated": {"modality": modality, "scenes": 400}, "loop.steps": steps}
     config = load_preset(Aligned, "compact", changes | {"loop.crop": 96, "loop.batch": 8})
     run = Run(Aligned, replace(config, optimiser=OPTIMISER), folder / f"adversarial-{steps}")
     run.until(steps)
     network = torch.no_grad()(run.recipe.generator)
-    return lambda noisy: network(torch.from_numpy(noisy)[None, None])[0, 0].numpy().clip(0, 1)
+
+    def padded(frames):
+        image = functional.pad(torch.from_numpy(frames), (0, 15, 0, 15), "reflect")
+        depth, width = (size // 16 * 16 for size in image.shape[1:])
+        return network(image[None, :, :depth, :width])[0, :, : frames.shape[1], : frames.shape[2]]
+
+    def restored(noisy):
+        found = calibrate(unspeckle.Scan(noisy[None]), "standard")
+        view = found.view(noisy)
+        shown = through_standard(
+            lambda f: padded(f).numpy(), view.shown[None], found.gain, found.grain
+        )
+        return found.paint(view, shown[0], 1)
+
+    return restored
 
 
 def strategies(data, output, steps) -> Table:

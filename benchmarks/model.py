@@ -6,12 +6,14 @@ DATA is the folder of real scans, with ``open/`` and ``evaluation/`` in it.
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 from deconvolve import grain, wire
 from PIL import Image
+from scipy import ndimage
 from scoring import (
     WIRES,
     Table,
@@ -26,6 +28,7 @@ from scoring import (
     show,
     texture,
 )
+from storage import WAYS, disagreement
 
 import unspeckle
 from unspeckle.display.scales import as_bytes
@@ -102,6 +105,48 @@ def simulation(data, model) -> Table:
     return table
 
 
+def storage(data, model) -> Table:
+    """The median and the worst disagreement, over scans that no training used."""
+    patterns = {
+        "Ultrasound": ["open/us-muscle/*/S10_*175.png", "open/us-fetal/images/0[24]*"],
+        "OCT": ["evaluation/oct-duke-unlabelled/0[12].tif", "evaluation/oct-topcon/b_00[05].png"],
+    }
+    patterns["Ultrasound"] += ["open/us-breast/images/case12*", "evaluation/us-sweep/frame_1.png"]
+    patterns["OCT"] += ["evaluation/oct-spectralis/*-2.jpeg"]
+    restore, table = partial(unspeckle.restore, model=model), {way: {} for way in WAYS}
+    for kind, names in patterns.items():
+        scans = [as_bytes(grey(path)) for name in names for path in sorted(data.glob(name))]
+        for way, row in table.items():
+            found = [disagreement(restore, scan, way) for scan in scans]
+            row |= {
+                f"{kind} ({len(scans)}): median": np.median(found),
+                f"{kind}: worst": max(found),
+            }
+    return table
+
+
+def foci(data, model) -> Table:
+    """The height kept by small bright spots in thyroid, 4.5 to 7 deviations over their surround."""
+
+    def band(picture):
+        return ndimage.gaussian_filter(picture, 0.8) - ndimage.gaussian_filter(picture, 3)
+
+    found = []
+    for path in sorted((data / "evaluation/us-thyroid").iterdir()):
+        picture = grey(path)
+        heights = band(picture)
+        deviations = heights / (1.25 * ndimage.gaussian_filter(abs(heights), 12) + 0.5 / 255)
+        lit = ndimage.minimum_filter(ndimage.gaussian_filter(picture, 3), 13) > 0.1
+        echoes = lit & (picture < 0.78) & (heights > 0.04)  # callipers are brighter
+        peaks = (heights == ndimage.maximum_filter(heights, 7)) & (abs(deviations - 5.75) < 1.25)
+        found.append((picture, heights, peaks & echoes))
+    table = {}
+    for name, run in contenders(model, "us").items():
+        kept = np.concatenate([band(run(each))[at] / heights[at] for each, heights, at in found])
+        table[name] = {"foci kept": kept.mean(), "worst tenth": np.quantile(kept, 0.1)}
+    return table
+
+
 def picture(data, model) -> Table:
     """Scans that training never saw."""
     breast = unspeckle.read(data / "open/us-breast/images/case121.png").frames[0, 170:400, 30:470]
@@ -123,6 +168,8 @@ def main():
         "phantom": lambda data, model: phantom(data, contenders(model, "us")),
         "spots": spots,
         "breast": lambda data, model: breast(data, contenders(model, "us")),
+        "foci": foci,
+        "storage": storage,
         "deconvolution": deconvolution,
         "simulation": simulation,
         "picture": picture,

@@ -296,7 +296,7 @@ def test_command_writes_a_picture_and_echoes(run, channels):
         ("-a a.toml --iq b.npy --rf b.npy", "same name"),
         ("-a a.toml --iq b.png", "end its name"),
         ("-a a.toml -o b.png --frame 2", "no frame 2"),
-        ("-a a.toml -o b.png --apodisation box", "choose tukey"),
+        ("-a a.toml -o b.png --apodisation box", "choose hann, none, tukey"),
         ("--preset l3-12h -o b.png", "64 channels and 96 transmits"),
         ("-o b.png", "give an acquisition file"),
     ],

@@ -1,5 +1,6 @@
 """What is measured of a recording, whatever network is then shown it."""
 
+import io
 from functools import cache
 
 import numpy as np
@@ -84,6 +85,28 @@ def test_spacing_finds_the_grain_of_unconverted_lines_but_leaves_oct_alone():
     noisy = picture("oct")
     assert measure(noisy, spacing=(2e-5, 4e-4)).grain == pytest.approx((5, 1))
     assert measure(noisy, spacing=(3.9e-6, 4.7e-5)).grain == (1, 1)
+
+
+def test_unconverted_lines_are_told_from_a_narrow_oct_scan_without_a_spacing(rng):
+    def noisy(anatomy):
+        return as_bytes(0.5 + 0.1 * anatomy / anatomy.std() + rng.normal(0, 0.08, anatomy.shape))
+
+    field = rng.normal(size=(1600, 80))
+    assert measure(noisy(ndimage.gaussian_filter(field, (60, 5)))).grain == pytest.approx((5, 1))
+    assert measure(noisy(ndimage.gaussian_filter(field, (4, 20)))).grain == (1, 1)
+
+
+def test_a_compressed_amber_scan_is_tissue_and_a_drawn_line_is_not():
+    colours = np.rint(255 * (picture("oct")[..., None] / 255) ** [0.6, 1.3, 4]).astype("u1")
+    colours[100:103] = (0, 200, 255)
+    Image.fromarray(colours).save(saved := io.BytesIO(), "JPEG", quality=90)
+    stored = np.array(Image.open(saved))
+    clean = restore(stored)
+    np.testing.assert_array_equal(clean[101], stored[101])
+    steps = [
+        np.abs(np.diff(each[:90].astype(int), axis=1)).mean((0, 1)) for each in (clean, stored)
+    ]
+    assert (steps[0] < 0.2 * steps[1]).all()
 
 
 def test_nothing_jumps_as_a_picture_is_enlarged_or_dimmed():

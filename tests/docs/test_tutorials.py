@@ -87,7 +87,10 @@ def test_an_oct_lab(rng):
     assert "scanner.onnx" in Path("gain.html").read_text("utf-8")
 
 
-def test_a_device():
+def test_a_device(rng):
+    write(
+        Scan(as_bytes(simulate(rng, shape=(128, 128), scanner=Scanner()).noisy)[None]), "sample.png"
+    )
     follow("A device")
     follow("A live loop", "export.md")
     assert np.load("probe_output.npy").std() < np.load("probe_input.npy").std()

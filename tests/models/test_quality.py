@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 import pytest
-from matplotlib import colormaps
 from PIL import Image, ImageDraw
 from scipy import ndimage
+from storage import WAYS, disagreement, resized
 
 from unspeckle import metrics, restore
 from unspeckle.display.scales import as_bytes
@@ -86,73 +86,21 @@ def test_floors_on_real_ultrasound(real_data, method, left, edges):
     assert smoothing < left and kept > edges
 
 
-def ranged(low, high, dtype):
-    def way(image):
-        stored = low + image * ((high - low) / 255)
-        stored = (stored if dtype[0] == "f" else np.rint(stored)).astype(dtype)
-        return image + (restore(stored) - stored.astype(float)) * 255 / (high - low)
-
-    return way
-
-
-def resized(image, shape):
-    depth, width = np.rint(shape).astype(int)
-    return np.array(Image.fromarray(image).resize((width, depth), Image.Resampling.BICUBIC))
-
-
-def zoomed(*zoom):
-    return lambda image: resized(
-        restore(resized(image, np.multiply(image.shape, zoom))), image.shape
-    )
-
-
-def padded(value, dtype):
-    return lambda image: restore(np.pad(image.astype(dtype), 21, constant_values=value))[
-        21:-21, 21:-21
-    ]
-
-
-def hot(image):
-    colours = colormaps["hot"](np.arange(256), bytes=True)[:, :3]
-    return np.interp(restore(colours[image]).sum(axis=2), colours.sum(axis=1), np.arange(256))
-
-
-# Each with the most that it may differ from the plain result, over the change that restoring makes.
-WAYS = {
-    "0 to 70": (ranged(0, 70, "f4"), 0.1),
-    "decibels": (ranged(-100, 0, "f8"), 0.1),
-    "11 bits": (ranged(0, 2047, "u2"), 0.2),
-    "dim": (ranged(0, 140, "u1"), 0.3),
-    "black on white": (ranged(255, 0, "u1"), 0.1),
-    "low padding": (padded(-32768, "i2"), 0.1),
-    "high padding": (padded(65535, "u2"), 0.1),
-    "amber": (lambda i: restore(np.rint(i[..., None] * [1, 0.6, 0.1]).astype("u1"))[..., 0], 0.3),
-    "hot": (hot, 0.3),
-    "on its side": (lambda image: restore(image.T).T, 0.35),
-    "upside down": (lambda image: restore(image[::-1, ::-1])[::-1, ::-1], 0.3),
-    "enlarged": (zoomed(2.7, 2.7), 0.35),
-    "stretched": (zoomed(1, 3), 0.35),
-}
-
-
-def disagreement(image, way):
-    plain, lit = restore(image).astype(float), ndimage.gaussian_filter(image, 4) > 20
-    return np.sqrt(np.mean((way(image) - plain)[lit] ** 2)) / max(np.std((plain - image)[lit]), 4)
+# The most that each may differ from the plain result, over the change that restoring makes.
+MOST = dict.fromkeys(WAYS, 0.1) | dict.fromkeys(["11 bits", "dim", "amber", "hot"], 0.3)
+MOST |= dict.fromkeys(["on its side", "upside down", "enlarged", "stretched"], 0.35)
 
 
 @pytest.mark.parametrize("way", WAYS)
 def test_storage_does_not_change_the_result(way):
-    run, most = WAYS[way]
     for noisy in (scene("oct")[0], scene("us", 0, COMPOUNDED)[0]):
-        assert disagreement(noisy, run) < most
+        assert disagreement(restore, noisy, way) < MOST[way]
 
 
 @pytest.mark.parametrize("way", WAYS)
 def test_storage_does_not_change_real_muscle(real_data, way):
-    run, most = WAYS[way]
-    assert (
-        disagreement(grey(real_data / "open/us-muscle/ge_vastus/S10_R20_step_175.png"), run) < most
-    )
+    image = grey(real_data / "open/us-muscle/ge_vastus/S10_R20_step_175.png")
+    assert disagreement(restore, image, way) < MOST[way]
 
 
 def uniform(seed, scanner):

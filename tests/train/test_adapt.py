@@ -97,7 +97,7 @@ def test_files_are_held_out_whole(tmp_path, rng):
     for number in range(3):
         frames = rng.integers(60 * number + 20, 60 * number + 60, (4, 70, 80), np.uint8)
         unspeckle.write(Scan(frames), tmp_path / f"{number}.npy")
-    scans = read_scans(tmp_path, None)
+    scans = read_scans(tmp_path, None, "nominal")
     assert (len(scans.training), len(scans.held_out)) == (8, 4)
     assert max(f.shown.max() for f in scans.training) < min(f.shown.min() for f in scans.held_out)
 

@@ -1,15 +1,19 @@
 """Files as version 1 wrote them. They must open in every release, so they are never made afresh."""
 
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
 
 from unspeckle import restore
 from unspeckle.models.session import load
 from unspeckle.train.export import imported
 from unspeckle.train.loop import Run
+from unspeckle.train.networks.unet import UNetSettings
 from unspeckle.train.recipes.supervised import Supervised
 from unspeckle.train.settings import load_preset
 
@@ -36,3 +40,23 @@ def test_a_version_1_model_gives_the_results_that_it_gave():
         tolerance = 1 if stored.dtype == np.uint8 else 1e-3  # processors round differently
         result = restore(stored, model=RUN / "model.onnx")
         np.testing.assert_allclose(result.astype(float), expected, atol=tolerance)
+
+
+def test_a_version_1_preset_may_give_a_network_other_kinds_settings(tmp_path):
+    text = 'version = 1\n[network]\nkind = "unet"\nwidths = [4, 4]\nblocks = [1]\ndepth = 3\n'
+    (tmp_path / "old.toml").write_text(text)
+    config = load_preset(Supervised, str(tmp_path / "old.toml"), {})
+    assert (config.network, config.form) == (UNetSettings((4, 4)), "nominal")
+
+
+def test_a_run_that_started_from_an_earlier_fast_still_resumes(tmp_path, monkeypatch):
+    monkeypatch.setattr("unspeckle.train.data.simulated.HELD_OUT", 1)
+    with safe_open(RUN / "checkpoint.safetensors", "pt") as file:
+        header = json.loads(file.metadata()["unspeckle"])
+    header["settings"]["start"] = "fast"
+    tensors = load_file(RUN / "checkpoint.safetensors")
+    save_file(tensors, tmp_path / "checkpoint.safetensors", {"unspeckle": json.dumps(header)})
+    config = load_preset(Supervised, str(RUN / "preset.toml"), {"loop.steps": 41, "start": "fast"})
+    run = Run(Supervised, config, tmp_path, "cpu")
+    run.until(41)
+    assert (run.recipe.config.network.widths, run.recipe.card().form) == ((4, 4), "nominal")

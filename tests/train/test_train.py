@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
+from scipy import ndimage
 from typer.testing import CliRunner
 
 import unspeckle
@@ -15,6 +16,10 @@ from unspeckle.display.scales import as_bytes
 from unspeckle.models.session import load
 from unspeckle.pipeline.methods import network_file
 from unspeckle.simulate import Scanner, simulate
+from unspeckle.train.agreement import SecondPass, disagreement
+from unspeckle.train.data.findings import Findings, add_findings
+from unspeckle.train.data.folders import paired_folders
+from unspeckle.train.data.teacher import teacher
 from unspeckle.train.export import export, imported
 from unspeckle.train.loop import Run
 from unspeckle.train.recipes.supervised import Supervised
@@ -107,6 +112,69 @@ def test_an_export_that_disagrees_with_pytorch_is_not_written(tmp_path):
     with pytest.raises(TrainingError, match="differs from PyTorch"):
         export(generator, load(source).card, tmp_path / "model.onnx", like=source)
     assert not list(tmp_path.iterdir())
+
+
+def test_files_named_by_dotted_numbers_keep_their_own_partners(tmp_path):
+    for number in range(3):
+        for folder, level in (("noisy", 0), ("clean", 1)):
+            frames = np.full((1, 32, 32), 10 * number + level, np.uint8)
+            frames[:, ::2, ::2] += 100
+            unspeckle.write(unspeckle.Scan(frames), tmp_path / folder / "scan.dcm")
+            (tmp_path / folder / "scan.dcm").rename(tmp_path / folder / f"1.2.840.{number}")
+    found = paired_folders(tmp_path, None, "nominal", 32)
+    levels = [
+        np.rint(255 * pair[:, 11, 11]).tolist() for pair in (*found.training, *found.held_out)
+    ]
+    assert levels == [[0, 1], [10, 11], [20, 21]]
+
+
+def test_a_standard_run_with_findings_and_agreement_resumes_and_says_its_form(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("unspeckle.train.data.simulated.HELD_OUT", 1)
+    findings = {"count": 4, "share": 1, "weight": 3}
+    source = {"modality": "us", "scenes": 3, "agreement": 1, "turns": 1, "findings": findings}
+    settings = {"form": "standard", "simulated": [source], "network__filters": 2, "loop__steps": 4}
+    run(tmp_path, **settings).until(2)
+    resumed = run(tmp_path, **settings)
+    resumed.until(4)
+    assert load(resumed.export()).card.form == "standard"
+
+
+def test_two_passes_agree_exactly_if_nothing_depends_on_place_or_direction(rng):
+    pictures = rng.random((1, 40, 40), np.float32)
+    passes = [SecondPass.drawn(rng, 2 * n, 8, 1) for n in range(12)]
+    crops = np.array([c for how in passes for c in (pictures[:, :32, :32], how.of(pictures, 32))])
+    assert not disagreement(torch.tensor(crops), passes).any()
+    assert disagreement(torch.tensor(crops).roll(1, 3), passes).max() > 0.05
+
+
+@pytest.mark.parametrize("grain", [0, 1.2])
+def test_findings_are_as_detectable_as_was_asked(rng, grain):
+    """A matched filter's response to each, over its deviation on the speckle alone."""
+    found = []
+    for _ in range(150):
+        speckle = ndimage.gaussian_filter(rng.normal(size=(96, 96)), grain)
+        speckle = (0.03 * speckle / speckle.std()).astype(np.float32)
+        pair = np.array([0.5 + speckle, np.full_like(speckle, 0.5)])
+        add_findings(rng, pair, speckle, Findings(0.7, 1, (6, 6), weight=1))
+        drawn = pair[1] - 0.5
+        if ndimage.label(np.abs(drawn) > 0.002)[1] == 1:
+            responses = np.fft.irfft2(np.fft.rfft2(speckle) * np.fft.rfft2(drawn))
+            found.append((drawn**2).sum() / responses.std())
+    assert np.median(found) == pytest.approx(6, rel=0.12)
+
+
+def test_the_teacher_smooths_texture_but_keeps_a_faint_spot_and_fibres(rng):
+    texture = ndimage.gaussian_filter(rng.normal(size=(128, 128)), 0.8)
+    plain = (0.4 + 0.025 * texture / texture.std()).astype(np.float32)
+    rows, columns = np.indices(plain.shape)
+    spot = 0.14 * np.exp(-((rows - 30) ** 2 + (columns - 64) ** 2) / 4)
+    fibres = 0.1 * np.sin((rows + 0.4 * columns) * 0.8) * (rows > 80)
+    result = teacher((plain + spot + fibres).astype(np.float32))
+    assert result[:60, :45].std() < 0.55 * plain.std()
+    assert result[30, 64] - 0.4 > 0.9 * (plain + spot)[30, 64] - 0.9 * 0.4
+    assert np.sum((result - 0.4) * fibres) > 0.95 * np.sum(fibres**2)
 
 
 def test_bad_pairs_are_named_before_training(pairs, tmp_path):

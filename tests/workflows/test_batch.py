@@ -238,9 +238,11 @@ def test_many_small_files_side_by_side_equal_each_alone(run, tmp_path, rng, monk
         write(Scan(picture[None]), tmp_path / f"in/{number}.png")
     (tmp_path / "in/5b.png").write_bytes(b"not a picture")
     assert "Restored 12 of 13" in run("in", "-o", "out", command=["restore"])[1]
-    for number, expected in enumerate(restore(pictures)):
+    together = restore(pictures)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "1")
+    np.testing.assert_array_equal(restore(pictures), together)
+    for number, expected in enumerate(map(restore, pictures)):
         np.testing.assert_array_equal(read(tmp_path / f"out/{number}.png").frames[0], expected)
-        np.testing.assert_array_equal(restore(pictures[number]), expected)
 
 
 def test_other_pixels_under_the_same_name_size_and_time_are_not_taken_as_done(run, make, tmp_path):

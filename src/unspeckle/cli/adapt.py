@@ -23,7 +23,9 @@ def adapt(
         Literal["display", "amplitude", "intensity"] | None,
         typer.Option(help="What the values measure. Default: display."),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**32, help="Of the random crops and speckle.")
+    ] = 0,
     overwrite: Overwrite = False,
     device: DeviceOption = "auto",
 ) -> None:

@@ -32,7 +32,7 @@ def evaluate(
 ) -> None:
     """Measure restored scans: agreement with a reference, contrast, and detail kept.
 
-    With folders, partners are matched by name.
+    With folders, files are paired by name.
 
     Example: unspeckle evaluate restored --raw noisy --reference clean --csv figures.csv
     """

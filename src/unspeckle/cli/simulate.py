@@ -9,13 +9,15 @@ from unspeckle.core.scan import Modality
 
 def simulate(
     output: Annotated[Path, typer.Option("--output", "-o", help="A folder.")] = Path("simulated"),
-    modality: Modality = "us",
+    modality: Annotated[Modality, typer.Option(help="What to simulate.")] = "us",
     count: Annotated[int, typer.Option(min=1, help="Number of scans.")] = 16,
-    size: Annotated[tuple[int, int], typer.Option(min=8, max=4096, metavar="DEPTH LATERAL")] = (
+    size: Annotated[
+        tuple[int, int], typer.Option(min=8, max=4096, metavar="DEPTH LATERAL", help="In pixels.")
+    ] = (
         512,
         512,
     ),
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same scans.")] = 0,
     anatomy: Annotated[
         Path | None, typer.Option(help="A folder of real scans to take tissue from.")
     ] = None,

@@ -33,8 +33,8 @@ def train(
     ] = None,
     data: Annotated[Path | None, typer.Option(help="The scans that the preset names.")] = None,
     modality: Annotated[Modality | None, typer.Option(help="That of your scans.")] = None,
-    steps: int | None = None,
-    seed: int | None = None,
+    steps: Annotated[int | None, typer.Option(help="In place of the preset's.")] = None,
+    seed: Annotated[int | None, typer.Option(help="In place of the preset's.")] = None,
     settings: Settings = None,
     device: DeviceOption = "auto",
 ) -> None:

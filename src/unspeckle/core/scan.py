@@ -45,21 +45,38 @@ class Scan(Generic[Frames]):
     Attributes
     ----------
     frames : (frames, depth, lateral) or (frames, depth, lateral, channels) array
-        Channels are grey and alpha, RGB or RGBA. Higher values are brighter. From
-        ``unspeckle.stream``, a Stream in place of the array.
-    spacing : (depth, lateral) pixel size in metres, if known.
-    modality : if the file says.
-    scale : what the values measure.
-    tissue : (depth, lateral) bool
+        Channels are grey and alpha, RGB or RGBA. From ``stream``, a Stream in place of the array.
+    spacing : (depth, lateral) float, optional
+        Pixel size in metres.
+    modality : "us" or "oct", optional
+    scale : "display", "amplitude", "intensity", "rf" or "iq"
+        What the values measure.
+    tissue : (depth, lateral) bool, optional
         Where the file says that tissue may be. Nothing outside it is restored.
-    path : the file it was read from, which is never overwritten.
-    source : the reader's own record of the file, which the same format's writer carries over.
-    processing : what was done to it since, oldest first.
-    frame_rate : frames a second, if they are a cine.
-    slice_spacing : metres from one frame to the next, if they are a volume.
-    other_modality : what the file says that it is, if neither ultrasound nor OCT.
-    facts : how the file stores it, in words, for ``unspeckle info``.
-    sidecars : other files that ``path`` led to, which are never overwritten either.
+    path : Path, optional
+        The file that it was read from, which is never overwritten.
+    source : object
+        The reader's own record of the file, which the same format's writer carries over.
+    processing : tuple of Processing
+        What was done to it since, oldest first.
+    frame_rate : float, optional
+        Frames a second, if they are a cine.
+    slice_spacing : float, optional
+        Metres from one frame to the next, if they are a volume.
+    other_modality : str, optional
+        What the file says that it is, if neither ultrasound nor OCT.
+    facts : dict of str
+        How the file stores it, in words, for ``unspeckle info``.
+    sidecars : tuple of Path
+        Other files that ``path`` led to, which are never overwritten either.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle import Scan
+    >>> scan = Scan(np.zeros((10, 64, 48), np.uint8), spacing=(1e-4, 2e-4), modality="us")
+    >>> scan.with_frames(scan.frames[:2]).spacing
+    (0.0001, 0.0002)
     """
 
     frames: Frames

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import is_dataclass
+from dataclasses import asdict, is_dataclass
 from functools import lru_cache
 from inspect import Parameter, signature
 from typing import Any, Literal, TypeVar, get_type_hints
@@ -71,6 +71,8 @@ def as_builtins(value: Any, path: Callable[[os.PathLike], str | None] = os.fspat
             return str(other)
         return other.tolist() if hasattr(other, "tolist") else repr(other)
 
+    if is_dataclass(value) and not isinstance(value, type):
+        value = asdict(value)  # msgspec would leave out the fields that it left at their defaults
     return msgspec.to_builtins(value, enc_hook=plain)
 
 

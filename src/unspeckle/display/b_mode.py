@@ -6,6 +6,7 @@ import numpy as np
 
 from unspeckle.core.errors import InputError
 from unspeckle.core.scan import Scale, Scan, checked_frames
+from unspeckle.core.settings import choose
 from unspeckle.core.stream import Stream
 from unspeckle.display.scales import SIDEWAYS_RF, as_bytes, rf_axis
 
@@ -75,7 +76,29 @@ class BMode:
 
 
 def as_b_mode(scan: Scan, task: str | None = None) -> Scan:
-    """The plain uint8 picture of a scan of RF or IQ, on the scale that ``restore`` gives ``task``."""
+    """The plain picture of RF or IQ: 60 dB of its envelope, with nothing restored.
+
+    Parameters
+    ----------
+    scan : Scan
+        (frames, depth, lateral), with the scale ``rf`` or ``iq``.
+    task : "despeckle", "deconvolve" or "both", optional
+        Use the grey scale that ``restore`` gives this task, which leaves room for deconvolution.
+
+    Returns
+    -------
+    Scan
+        uint8 frames of the same shape, on the ``display`` scale.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle import Scan
+    >>> from unspeckle.display import as_b_mode
+    >>> as_b_mode(Scan(np.array([[[1j, 0.1, 0.001]]]), scale="iq")).frames.tolist()
+    [[[255, 170, 0]]]
+    """
+    choose("scale", scan.scale, ("rf", "iq"))
     echoes = checked_frames(scan)
     b_mode = BMode.fit(echoes, scan.scale, task)
     frames = echoes.map(lambda frame: as_bytes(b_mode.of(frame)))

@@ -1,6 +1,6 @@
 """Between a frame as it is stored and the grey picture of its tissue that a method works on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -21,17 +21,35 @@ Form = Literal["nominal", "standard"]
 """
 
 STANDARD_BRIGHT = 0.75
+NULL_SLOPE = 10.0
+"""A pixel under black counts as a filled null once its standard result is one over this."""
 
 
 class View(NamedTuple):
-    """One frame, as a method sees it."""
+    """One frame, as a method sees it.
+
+    Attributes
+    ----------
+    pixels : (depth, lateral) or (depth, lateral, channels) array
+        As stored.
+    shown : (depth, lateral) float32
+        From 0 to 1, with overlays and empty pixels filled in.
+    tissue : (depth, lateral) bool
+        True where the frame may change.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle import Scan
+    >>> from unspeckle.display import calibrate
+    >>> frame = np.pad(np.random.default_rng(0).integers(40, 200, (64, 64), np.uint8), 32)
+    >>> float(calibrate(Scan(frame[None])).view(frame).tissue.mean())
+    0.25
+    """
 
     pixels: np.ndarray
-    """As stored."""
     shown: np.ndarray
-    """(depth, lateral) float32 from 0 to 1, with overlays and empty pixels filled in."""
     tissue: np.ndarray
-    """True where the frame may change."""
 
 
 Restored = tuple[View, np.ndarray]
@@ -40,27 +58,57 @@ Restored = tuple[View, np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """What is settled once for a whole recording, so that its frames do not flicker."""
+    """What is settled once for a whole recording, so that its frames do not flicker.
+
+    Attributes
+    ----------
+    window : Window
+        The stored values that are 0 and 1 in a view's picture, as ``low`` and ``high``.
+    colours : Tint or Palette, optional
+        The colour map of the tissue, if the frames are in colour.
+    region : (depth, lateral) bool, optional
+        Where the file says that tissue may be.
+    graphics : bool
+        Whether anything may have been drawn on the frames.
+    padding : tuple of float
+        Stored values that mark pixels outside the scan.
+    form : "nominal" or "standard"
+    gain : float
+        From a view's picture to the grey scale of the form.
+    grain : (depth, lateral) float
+        Pixels of a frame to one pixel of the form.
+    box : (slice, slice), optional
+        Where the tissue lies. Every frame is resampled on this one grid.
+    ceiling : float
+        The most that a result may reach, on the scale of a view's picture.
+    rival : (float, Calibration), optional
+        If the polarity is in doubt: the other reading, and its share of a result.
+    only_view : View, optional
+        That of a recording's one frame, which measuring has made already.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle import Scan
+    >>> from unspeckle.display import calibrate
+    >>> frame = np.random.default_rng(0).integers(40, 200, (64, 64), np.uint8)
+    >>> found = calibrate(Scan(frame[None]))
+    >>> int(found.paint(found.view(frame), np.full((64, 64), 0.4), strength=1).max())
+    102
+    """
 
     window: Window
     colours: ColourMap | None = None
-    region: np.ndarray | None = None
-    """(depth, lateral) bool: where the file says that tissue may be."""
+    region: np.ndarray | None = field(default=None, repr=False)
     graphics: bool = True
-    """Whether anything may have been drawn on the frames."""
     padding: tuple[float, ...] = ()
-    """Values that mark pixels outside the scan."""
     form: Form = "nominal"
     gain: float = 1.0
-    """From a view's picture to the grey scale of the form."""
     grain: tuple[float, float] = (1.0, 1.0)
-    """(depth, lateral) pixels of a frame to one pixel of the form."""
     box: Box | None = None
-    """Where the tissue lies. Every frame is resampled on this one grid."""
     ceiling: float = 1.0
-    """The most that a result may reach, on the scale of a view's picture."""
     rival: "tuple[float, Calibration] | None" = None
-    """If the polarity is in doubt: the share of a result that comes from the other reading."""
+    only_view: View | None = field(default=None, repr=False)
 
     @property
     def white(self) -> float:
@@ -107,26 +155,28 @@ class Calibration:
     def paint(self, view: View, restored: np.ndarray, strength: float) -> np.ndarray:
         """A new stored frame, moved by ``strength`` from the view's picture to ``restored``."""
         pixels, shown, tissue = view
-        if pixels.ndim == 2 and pixels.dtype == np.uint8 and self.window == BYTES and strength == 1:
-            painted = as_bytes(restored)
-            np.copyto(painted, pixels, where=~tissue)
-            return painted
-
+        restored = restored.clip(0, self.ceiling)
         # Adding the change, and not mapping the result back, keeps values that the window clips.
-        painted, restored = pixels.copy(), restored.clip(0, self.ceiling)
         change = self.window.change(shown, restored, tissue, np.result_type(pixels, np.float32))
-        if self.form == "standard":
+        if self.form == "standard" and self.window.low not in _ends(pixels.dtype):
             # But a null of speckle that lies under black has been filled, and must leave no dot.
-            under = np.nonzero((shown == 0) & tissue)
+            under = np.divmod(np.flatnonzero((shown == 0) & tissue), shown.shape[1])
             grey, _ = to_grey(pixels[under][None], self.colours)
-            change[under] += (self.window.low - grey[0]) * np.minimum(restored[under] * 10, 1)
+            share = np.minimum(restored[under] * (self.gain * NULL_SLOPE), 1)
+            change[under] += (self.window.low - grey[0]) * share
         changes = [change] * 3
         if self.colours and not self.window.logarithmic and not is_grey(without_alpha(pixels)):
-            changes = self.colours.changes(self.window.value_at(shown), change)
+            changes = self.colours.changes(without_alpha(pixels), change)
+        painted = pixels.copy()
         for plane, step in zip(np.moveaxis(without_alpha(painted), 2, 0), changes, strict=False):
-            moved = _moved(plane, step * strength)
-            np.copyto(plane, moved, "unsafe", where=tissue)
+            moved = _moved(plane, step if strength == 1 else step * strength)
+            np.copyto(plane, moved, where=tissue)
         return painted
+
+
+def _ends(dtype: np.dtype) -> tuple[int, ...]:
+    """The values beyond which nothing can lie."""
+    return () if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 def _moved(values: np.ndarray, change: np.ndarray) -> np.ndarray:
@@ -135,8 +185,10 @@ def _moved(values: np.ndarray, change: np.ndarray) -> np.ndarray:
         limits: Any = np.finfo(values.dtype)
     else:
         limits = np.iinfo(values.dtype)
-        np.rint(change, out=change)
-    change += values
+    moved = change + values
+    if values.dtype.kind != "f":
+        np.rint(moved, out=moved)
     # The largest 64-bit integers round up, out of range, as floats.
     highest = float(limits.max) * (1 - 2**-52 * (limits.bits > 32))
-    return change.clip(limits.min, highest, out=change)
+    with np.errstate(invalid="ignore"):  # empty pixels, which are not painted
+        return moved.clip(limits.min, highest, out=moved).astype(values.dtype)

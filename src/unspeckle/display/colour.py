@@ -30,6 +30,8 @@ class Tint:
     offsets: np.ndarray
     """(256, 3): each channel's excess over the luma, at each level of luma, from 0 to 1."""
     tolerance: float = 0.0
+    saturated: bool = False
+    """Compression leaves such colours noisy, so a result takes the curve's own."""
 
     @property
     def name(self) -> str:
@@ -48,12 +50,14 @@ class Tint:
             return grey, _spread(rgb) > 255 * self.tolerance
         return grey, _spread(self.window.to_display(rgb)) > self.tolerance
 
-    def changes(self, before: np.ndarray, change: np.ndarray) -> list[np.ndarray]:
-        """Of each channel, when grey moves from ``before`` by ``change``."""
+    def changes(self, rgb: np.ndarray, change: np.ndarray) -> list[np.ndarray]:
+        """Of each channel, when the grey of stored pixels moves by ``change``."""
         if not self.offsets.any():
             return [change] * 3
-        old, new = (self.at(self.window.to_display(grey)) for grey in (before, before + change))
-        shifts = (new - old) * self.window.span
+        before = luminance(rgb)
+        old, new = (np.nan_to_num(self.window.to_display(g)) for g in (before, before + change))
+        stored = (rgb - before[..., None]) / self.window.span if self.saturated else self.at(old)
+        shifts = (self.at(new) - stored) * self.window.span
         return [change + shifts[..., channel] for channel in range(3)]
 
 
@@ -69,11 +73,11 @@ class Palette:
         places, distances = _places(self.name, np.nan_to_num(self.window.to_display(rgb)))
         return self.window.value_at(places), distances > self.tolerance
 
-    def changes(self, before: np.ndarray, change: np.ndarray) -> list[np.ndarray]:
-        old, new = (self.window.to_display(grey) for grey in (before, before + change))
+    def changes(self, rgb: np.ndarray, change: np.ndarray) -> list[np.ndarray]:
+        places = self.window.to_display(self.split(rgb)[0] + change)
         return [
-            (np.interp(new, _LEVELS, channel) - np.interp(old, _LEVELS, channel)) * self.window.span
-            for channel in _colours(self.name).T
+            self.window.value_at(np.interp(places, _LEVELS, curve)) - rgb[..., channel]
+            for channel, curve in enumerate(_colours(self.name).T)
         ]
 
 
@@ -109,30 +113,46 @@ def fit_colours(frames: Sequence[np.ndarray], window: Window) -> ColourMap:
     def distance(candidate: Tint) -> np.ndarray:
         return _spread(chroma - candidate.at(luma))
 
-    def fitted(among: np.ndarray) -> Tint:
-        line = _LEVELS[:, None] * np.median((chroma / luma[:, None])[among], axis=0)
-        curve, powers = Tint(window, line), np.arange(1, 4)
-        for _ in range(6):
-            near = among & (distance(curve) < _NEAR)
-            terms = np.linalg.lstsq(luma[near, None] ** powers, chroma[near], rcond=1e-2)[0]
-            curve = Tint(window, (_LEVELS[:, None] ** powers @ terms).astype(np.float32))
-        return curve
-
     if np.mean(_spread(chroma) <= 2 / 255) < 0.25:
         # Flow may fill most of a picture, so a pale tint is looked for first.
         pale = _spread(chroma) < 1.1 * luma
-        tinted = fitted(pale) if pale.any() else tint
-        if np.sum(distance(tinted) < _NEAR / 3) > 1.5 * np.sum(distance(tint) < _NEAR / 3):
-            tint = tinted
+        if pale.any():
+            line = _LEVELS[:, None] * np.median((chroma / luma[:, None])[pale], axis=0)
+            tinted, powers = Tint(window, line), np.arange(1, 4)
+            for _ in range(6):
+                near = pale & (distance(tinted) < _NEAR)
+                terms = np.linalg.lstsq(luma[near, None] ** powers, chroma[near], rcond=1e-2)[0]
+                tinted = Tint(window, (_LEVELS[:, None] ** powers @ terms).astype(np.float32))
+            if np.sum(distance(tinted) < _NEAR / 3) > 1.5 * np.sum(distance(tint) < _NEAR / 3):
+                tint = tinted
         if np.mean(distance(tint) < _NEAR) < _NEARLY_ALL:
-            strong = fitted(np.ones_like(pale))
-            if np.mean(distance(strong) < _NEAR / 3) < _NEARLY_ALL and (name := _palette_of(rgb)):
-                return Palette(window, name)
-            tint = strong if np.mean(distance(strong) < _NEAR) >= _NEARLY_ALL else tint
+            if strong := _strong_map(rgb, luma, window):
+                return strong
     distances = distance(tint)
     noise = np.quantile(distances[distances < _NEAR], 0.8) if (distances < _NEAR).any() else 0
     widest = 20 if tint.offsets.any() else 8.5
     return replace(tint, tolerance=float(min(2.5 / 255 + 6 * noise, widest / 255)))
+
+
+def _strong_map(rgb: np.ndarray, luma: np.ndarray, window: Window) -> ColourMap | None:
+    """A saturated colour map that nearly all of (count, 3) colours are in, if there is one."""
+    chroma = rgb - luma[:, None]
+    groups = np.array_split(np.argsort(luma), 12)
+    groups += np.array_split(groups.pop(), min(4, len(luma) // 12))  # bright tissue is scarce
+    knots = np.array(
+        [[0] * 4, *(np.median(np.c_[luma, chroma][group], axis=0) for group in groups)]
+    )
+    # Beyond the brightest knot, the hue stays until a channel is full.
+    beyond = np.maximum(_LEVELS / knots[-1, 0], 1)[:, None]
+    offsets = np.transpose([np.interp(_LEVELS, knots[:, 0], each) for each in knots.T[1:]]) * beyond
+    offsets = np.minimum(offsets, 1 - _LEVELS[:, None]).astype(np.float32)
+    distances = _spread(chroma - Tint(window, offsets).at(luma))
+    straight = np.linalg.svd(rgb, compute_uv=False)[1] < 0.01 * np.linalg.norm(rgb)
+    if not straight and (name := _palette_of(rgb)):
+        return Palette(window, name)
+    if np.mean(distances < _NEAR + 0.25 * _spread(chroma)) < _NEARLY_ALL:
+        return None
+    return Tint(window, offsets, float(_NEAR + 4 * np.quantile(distances, 0.8)), saturated=True)
 
 
 def _palette_of(rgb: np.ndarray) -> str | None:

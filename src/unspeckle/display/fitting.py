@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Annotated
 
 import numpy as np
@@ -38,14 +39,32 @@ _UNDER_BLACK = {False: 0.001, True: 0.015}
 
 @dataclass(frozen=True)
 class Overrides:
-    """What the user states, in place of what would be measured."""
+    """What the user states, in place of what would be measured.
+
+    Attributes
+    ----------
+    window : (black, white) float, optional
+        In stored values.
+    polarity : "white-on-black" or "black-on-white", optional
+    grain : (depth, lateral) float, optional
+        Pixels to one grain of speckle, from 1.
+    whole_frame : bool
+        Nothing is taken for a graphic, or as outside the tissue.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle import Scan
+    >>> from unspeckle.display import Overrides, calibrate
+    >>> scan = Scan(np.random.default_rng(0).uniform(-60, 0, (1, 32, 32)))
+    >>> calibrate(scan, "standard", Overrides(window=(-70, 10))).white
+    10.0
+    """
 
     window: tuple[Value, Value] | None = None
-    """The stored values of black and of white."""
     polarity: Polarity | None = None
     grain: tuple[Grain, Grain] | None = None
     whole_frame: bool = False
-    """Nothing is taken for a graphic, or as outside the tissue."""
 
 
 def calibrate(scan: Scan, form: Form = "nominal", stated: Overrides | None = None) -> Calibration:
@@ -56,11 +75,24 @@ def calibrate(scan: Scan, form: Form = "nominal", stated: Overrides | None = Non
     scan : Scan
         On the ``display``, ``amplitude`` or ``intensity`` scale.
     form : "nominal" or "standard"
-    stated : Overrides
+        The default network takes the standard form.
+    stated : Overrides, optional
+        What to use in place of measuring.
 
     Returns
     -------
     Calibration
+        Its ``view`` gives a frame's picture and tissue, and its ``paint`` puts a result back.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from unspeckle import Scan
+    >>> from unspeckle.display import calibrate
+    >>> speckle = 10 * np.log10(np.random.default_rng(0).exponential(size=(1, 96, 96)))
+    >>> found = calibrate(Scan(speckle.repeat(3, axis=2)), "standard")
+    >>> [round(pixels) for pixels in found.grain]
+    [1, 3]
     """
     stated, frames = stated or Overrides(), checked_frames(scan)
     if scan.tissue is not None and scan.tissue.shape != frames.shape[1:3]:
@@ -126,7 +158,8 @@ def _standard(
     """With the polarity of ``nominal``. Also returns its views of the sample."""
     found = _with_levels(sample, replace(nominal, form="standard"), stated)
     views = [found.view(frame) for frame in sample]
-    found = replace(found, box=bounding_box(np.any([view.tissue for view in views], axis=0)))
+    box = bounding_box(reduce(np.logical_or, (view.tissue for view in views)))
+    found = replace(found, box=box, only_view=views[0] if len(scan.frames) == 1 else None)
     if stated.grain or not found.box:
         return replace(found, grain=stated.grain or found.grain), views
     grain = measure_grain(*_tissue_of(views, found.box), found.gain)
@@ -172,6 +205,6 @@ def _with_levels(
     # A picture stays within the usual range that it came in, such as 0 to 1.
     ceiling = _CEILING / gain
     if not window.logarithmic and min(low, high) >= 0 and max(low, high) <= WHITES[-1]:
-        limit = next(each for each in WHITES if each >= high) if high > low else 0
+        limit = next(each for each in WHITES if each * (1 + 1e-6) >= high) if high > low else 0
         ceiling = min(ceiling, (limit - low) / window.span)
     return replace(start, window=window, gain=gain, padding=padding, ceiling=ceiling)

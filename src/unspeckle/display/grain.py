@@ -6,10 +6,12 @@ from functools import cache
 import numpy as np
 
 from unspeckle.core.scan import Modality
+from unspeckle.display.levels import evenly
+from unspeckle.display.morphology import block_reduce
 
 MAX_GRAIN = 32.0
 
-_SAMPLES = 24_000
+_SAMPLES = 16_000
 _LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 # Detail is negligible under a floor, which rounding and compression stay below, plus a share of
 # the detail that is twice as coarse.
@@ -41,7 +43,24 @@ def measure_grain(
         grows in proportion when the picture is enlarged.
     """
     depth = _along_rows([picture.T for picture in pictures], [mask.T for mask in tissue], gain)
-    return np.array([depth, _along_rows(pictures, tissue, gain)])
+    grain = np.array([depth, _along_rows(pictures, tissue, gain)])
+    # Lines that were not scan-converted make a picture, and its anatomy, far longer one way.
+    sizes = pictures[0].shape / grain
+    if (excess := sizes.max() / sizes.min() / _ASPECTS["us"]) > 1 and sizes.min() >= 32:
+        long = int(sizes.argmax())
+        lengths = [_anatomy_length(pictures[0], axis) / grain[axis] for axis in (long, 1 - long)]
+        grain[long] *= np.clip(lengths[0] / lengths[1], 1, excess)
+    return np.minimum(grain, MAX_GRAIN)
+
+
+def _anatomy_length(picture: np.ndarray, axis: int) -> float:
+    """Pixels along ``axis`` over which the picture's correlation halves, speckle aside."""
+    depth, width = (size // 4 * 4 for size in picture.shape)
+    lines = np.moveaxis(block_reduce(picture[:depth, :width], np.add, 4), axis, 0)
+    power = np.abs(np.fft.rfft(lines - lines.mean(axis=0), 2 * len(lines), axis=0)) ** 2
+    correlation = np.fft.irfft(power.mean(axis=1))[: len(lines)]
+    falling = np.minimum.accumulate(correlation / (correlation[0] + 1e-12))
+    return 4 * max(float(np.interp(-0.5, -falling, np.arange(len(lines)))), 0.5)
 
 
 def _along_rows(pictures: Sequence[np.ndarray], tissue: Sequence[np.ndarray], gain: float) -> float:
@@ -49,7 +68,7 @@ def _along_rows(pictures: Sequence[np.ndarray], tissue: Sequence[np.ndarray], ga
     if length < 16:
         return 1.0
     wanted = max(_SAMPLES // (length * len(pictures)), 8)
-    rows = np.linspace(0, count - 1, min(count, wanted) + 2).round().astype(int)[1:-1]
+    rows = evenly(count, wanted + 2)[1:-1] if count > wanted else np.arange(count)
     # With places along the first axis, each shifted copy is one block of memory.
     lines, inside = (
         np.concatenate([a[rows] for a in part]).T.copy() for part in (pictures, tissue)

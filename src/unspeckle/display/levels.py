@@ -51,8 +51,14 @@ def textured_lattice(grey: np.ndarray, ignored: np.ndarray | None = None) -> np.
     return np.where(textured, centre.astype(float), np.nan)
 
 
+def evenly(size: int, most: int) -> np.ndarray:
+    """Up to ``most`` places from 0 to ``size - 1``, evenly spaced."""
+    count = min(size, most)
+    return (np.arange(count) * ((size - 1) / max(count - 1, 1)) + 0.5).astype(int)
+
+
 def _spaced(size: int) -> np.ndarray:
-    return np.linspace(0, size - 1, min(size, _LATTICE)).round().astype(int)
+    return evenly(size, _LATTICE)
 
 
 def _beside(places: np.ndarray, step: int, size: int) -> np.ndarray:
@@ -64,12 +70,14 @@ def find_padding(
     greys: Sequence[np.ndarray], lattices: Sequence[np.ndarray], spans: float
 ) -> tuple[float, ...]:
     """Values that fill flat areas, and lie over ``spans`` of the tissue's range outside it."""
-    values = _sorted(lattices)
-    if values.size < _FEWEST:
+    values = _sorted([lattice[::2, ::2] for lattice in lattices])
+    if values.size < _FEWEST / 4:
         return ()
     low, high = values[int(0.005 * values.size)], values[int(0.995 * values.size)]
     margin, found = spans * (high - low), set()
     for grey, lattice in zip(greys, lattices, strict=True):
+        if grey.min() >= low - margin and grey.max() <= high + margin:
+            continue
         rows, columns = map(_spaced, grey.shape)
         flat = grey[rows].take(columns, 1)[np.isnan(lattice)].astype(float)
         outside = flat[(flat < low - margin) | (flat > high + margin)]

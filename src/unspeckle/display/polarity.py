@@ -16,7 +16,7 @@ WEIGHTS = Path(__file__).with_name("polarity.json")
 ODD_CUES = 9
 """The first cues change sign when a picture is reversed, and the rest stay as they are."""
 
-_PATCHES, _SIDE = 10, 14
+_PATCHES, _SIDE = 9, 14
 # Logits between which the reversed reading takes over. Nearly all scans are white on black.
 _DOUBT = (2.0, 4.0)
 
@@ -61,7 +61,7 @@ def cues(
         return grids.reshape(_SIDE, _SIDE, -1)
 
     inside = cut(tissue).mean(axis=(0, 1)) > 0.9
-    patches = cut(pictures)[..., inside]
+    patches = cut(pictures).compress(inside, axis=2)
     if inside.sum() < 6:
         return None
     values = np.sort(patches[::2, ::2], axis=None)
@@ -76,8 +76,9 @@ def cues(
     def around(values: np.ndarray, lag: int) -> np.ndarray:
         """The mean of the four pixels ``lag`` away, in the middle of each patch."""
         middle = slice(3, _SIDE - 3)
-        sides = [slice(3 + step, _SIDE - 3 + step) for step in (-lag, lag)]
-        return np.mean([values[side, middle] + values[middle, side] for side in sides], axis=0) / 2
+        before, after = (slice(3 + step, _SIDE - 3 + step) for step in (-lag, lag))
+        total = values[before, middle] + values[after, middle] + values[middle, before]
+        return (total + values[middle, after]) / 4
 
     def unit(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         size = np.sqrt((values**2).mean(axis=(0, 1))) + 0.004

@@ -41,8 +41,12 @@ class Window:
             return np.divide(values, 255, dtype=np.float32)
         least, most = sorted((self.low, self.high if ceiling == 1 else self.value_at(ceiling)))
         shown = np.clip(values, least, most, dtype=np.result_type(values, np.float32))
-        shown = np.log(shown / self.low) if self.logarithmic else shown - self.low
-        return (shown / self.span).astype(np.float32, copy=False)
+        if self.logarithmic:
+            shown = np.log(shown / self.low)
+        else:
+            shown -= self.low
+        shown /= self.span
+        return shown.astype(np.float32, copy=False)
 
     def value_at(self, shown: Any) -> Any:
         """From the display scale back to stored values."""

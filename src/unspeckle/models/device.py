@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import compose, numpy_helper, parser
 
-from unspeckle.display.calibration import Calibration
+from unspeckle.display.calibration import NULL_SLOPE, Calibration
 from unspeckle.models import resampling
 from unspeckle.models.card import EXPORT_KEY
 
@@ -43,9 +43,15 @@ _CROP = """
     ends = Shape(standard)
     result = Slice(padded_result, origin, ends)
 """
+# As `Calibration.paint` does it.
 _AFTER = """
     bounded = Clip(enlarged, nought, ceiling)
-    change = Sub(bounded, shown)
+    under = Min(unclipped, nought)
+    lifted = Mul(bounded, null_slope)
+    filled = Min(lifted, unity)
+    null = Mul(under, filled)
+    before = Add(shown, null)
+    change = Sub(bounded, before)
     step = Mul(change, scaled_strength)
     moved = Add(bytes, step)
     halves = Add(moved, half)
@@ -90,6 +96,7 @@ def standalone(
         "span": window.span,
         "ceiling": calibration.ceiling,
         "scaled_strength": strength * window.span,
+        "null_slope": calibration.gain * NULL_SLOPE * (calibration.form == "standard"),
         "half": 0.5,
         "highest": 255,
     }

@@ -32,35 +32,39 @@ TO_STANDARD = f"""
 # Shrinking dropped the very finest detail. It comes back in the share that the network kept of
 # the finest that it saw: all of it at text and small spots, and none of it in plain speckle.
 # A stroke so thin that the network hardly saw it stays as it was, since no echo is that sharp.
+# The Laplacian is made of slices, which are five times as quick as a convolution of one channel.
 FROM_STANDARD = f"""
     pair = Concat<axis = 0>(standard, result)
     framed = Pad<mode = "edge">(pair, rim)
-    fine = Conv(framed, laplacian)
+    north = Slice(framed, north_from, north_to, picture_axes)
+    south = Slice(framed, south_from, south_to, picture_axes)
+    west = Slice(framed, west_from, west_to, picture_axes)
+    east = Slice(framed, east_from, east_to, picture_axes)
+    around = Sum(north, south, west, east)
+    centre = Mul(pair, four)
+    fine = Sub(centre, around)
     fine_before, fine_after = Split<axis = 0, num_outputs = 2>(fine)
-    energy = Mul(fine_before, fine_before)
-    overlap = Mul(fine_before, fine_after)
-    moments = Concat<axis = 1>(energy, overlap)
+    fine_twice = Concat<axis = 0>(fine_before, fine_before)
+    moments = Mul(fine, fine_twice)
     moments_shape = Shape(moments)
     rounded_up = Add(moments_shape, block_less_one)
     blocks_shape = Div(rounded_up, block)
     means = Resize<mode = "linear", antialias = 1>(moments, "", "", blocks_shape)
-    mean_energy, mean_overlap = Split<axis = 1, num_outputs = 2>(means)
-    steady_energy = Add(mean_energy, rounding)
-    ratio = Div(mean_overlap, steady_energy)
+    energy, overlap = Split<axis = 0, num_outputs = 2>(means)
+    steady_energy = Add(energy, rounding)
+    ratio = Div(overlap, steady_energy)
     block_share = Clip(ratio, nought, unity)
-    result_shape = Shape(result)
-    share = Resize<mode = "linear">(block_share, "", "", result_shape)
-    passed = Mul(share, standard)
-    remainder = Sub(result, passed)
-    offset = Div(remainder, gain)
     full_shape = Shape(shown)
-    full_offset = Resize<{_CUBIC}>(offset, "", "", full_shape)
-    full_share = Resize<{_CUBIC}>(share, "", "", full_shape)
-    detail = Mul(full_share, shown)
-    smoothed = Add(detail, full_offset)
-    small = Div(standard, gain)
-    seen = Resize<{_CUBIC}>(small, "", "", full_shape)
+    share = Resize<mode = "linear">(block_share, "", "", full_shape)
+
+    scaled_pair = Div(pair, gain)
+    pair_shape = Mul(full_shape, twice)
+    full_pair = Resize<{_CUBIC}>(scaled_pair, "", "", pair_shape)
+    seen, smooth = Split<axis = 0, num_outputs = 2>(full_pair)
     unseen = Sub(shown, seen)
+    detail = Mul(share, unseen)
+    smoothed = Add(smooth, detail)
+
     size = Abs(unseen)
     usual = ReduceMean(size, picture_axes)
     allowance = Mul(usual, deviations)
@@ -72,14 +76,24 @@ FROM_STANDARD = f"""
     enlarged = Add(smoothed, spared)
 """
 
+_END = 2**62
+_NEIGHBOURS = {
+    "north": ([0, 1], [-2, -1]),
+    "south": ([2, 1], [_END, -1]),
+    "west": ([1, 0], [-1, -2]),
+    "east": ([1, 2], [-1, _END]),
+}
 CONSTANTS = {
-    "nought": np.array(0, np.float32),
-    "unity": np.array(1, np.float32),
+    **{f"{name}_from": np.array(first) for name, (first, _) in _NEIGHBOURS.items()},
+    **{f"{name}_to": np.array(last) for name, (_, last) in _NEIGHBOURS.items()},
+    "picture_axes": np.array([2, 3]),
     "rim": np.array([0, 0, 1, 1, 0, 0, 1, 1]),
-    "laplacian": np.array([[[[0, -1, 0], [-1, 4, -1], [0, -1, 0]]]], np.float32),
+    "twice": np.array([2, 1, 1, 1]),
     "block": np.array([1, 1, 3, 3]),
     "block_less_one": np.array([0, 0, 2, 2]),
-    "picture_axes": np.array([2, 3]),
+    "nought": np.array(0, np.float32),
+    "unity": np.array(1, np.float32),
+    "four": np.array(4, np.float32),
     "deviations": np.array(5, np.float32),
     "rounding": np.array((0.25 / 255) ** 2, np.float32),
 }

@@ -1,7 +1,7 @@
 """The main job: scales, masks, frames and strength around one method."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -66,31 +66,56 @@ def restore(
     Parameters
     ----------
     image : array or Scan
-        (depth, lateral) or (frames, depth, lateral); a last axis of 3 or 4 is colour. A Scan
-        from ``unspeckle.stream`` is restored frame by frame as its result is read or written.
-    modality : "us" or "oct"
-        Optional. A Scan's own is used if not given.
-    task : "despeckle", "deconvolve" or "both"
+        One recording: (depth, lateral) or (frames, depth, lateral), with a last axis of 3 or 4
+        for colour. A Scan from ``stream`` is restored frame by frame as its result is used.
+    modality : "us" or "oct", optional
+        A Scan's own is used if not given.
+    task : "despeckle", "deconvolve" or "both", optional
         Despeckle if not given, unless the method cannot.
-    strength : 0 returns the input exactly, and 1 is the full effect.
-    scale : "display", "amplitude", "intensity", "rf" or "iq"
+    strength : float
+        0 returns the input exactly, and 1 is the full effect.
+    scale : "display", "amplitude", "intensity", "rf" or "iq", optional
         What the values measure. If not given, a Scan's own; an array is a picture as shown.
-    method : a name from ``unspeckle methods``; ``fast`` if not given.
-    model : an ONNX file from ``unspeckle train``, in place of a method.
-    neighbours : also use this many frames on each side, where they show the same tissue.
-    whole_frame : also restore what looks like text, graphics or colour flow.
-    spacing : (depth, lateral) pixel size in metres. A Scan's own is used if not given.
-    window : the stored values of black and of white. Measured if not given.
-    polarity : "white-on-black" or "black-on-white". Measured if not given.
-    grain : (depth, lateral) pixels to one grain of speckle, from 1. Measured if not given.
-    device : "cpu" or "cuda", for a network. "auto" is a GPU if there is one.
-    progress : called with the number of frames just finished.
-    **options : the method's own settings.
+    method : str, optional
+        A name from ``unspeckle methods``; ``fast`` if not given.
+    model : path, optional
+        An ONNX file from ``unspeckle train`` or ``unspeckle adapt``, in place of a method.
+    neighbours : int
+        Also use this many frames on each side, where they show the same tissue.
+    whole_frame : bool
+        Also restore what looks like text, graphics or colour flow.
+    spacing : (depth, lateral) float, optional
+        Pixel size in metres. A Scan's own is used if not given.
+    window : (black, white) float, optional
+        In stored values. Measured if not given.
+    polarity : "white-on-black" or "black-on-white", optional
+        Measured if not given.
+    grain : (depth, lateral) float, optional
+        Pixels to one grain of speckle, from 1. Measured if not given.
+    device : "auto", "cpu" or "cuda"
+        Where a network runs. "auto" is a GPU if there is one.
+    progress : callable, optional
+        Called with the number of frames just finished.
+    **options
+        The method's own settings.
 
     Returns
     -------
-    A new array or Scan of the same shape, dtype and intensity scale. RF and IQ come back as a
-    uint8 B-mode picture. Only tissue changes: NaN, graphics and flat areas come back as they were.
+    array or Scan
+        New, and of the same shape, dtype and intensity scale. RF and IQ come back as a uint8
+        B-mode picture. Only tissue changes: NaN, graphics and flat areas come back as they were.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import unspeckle
+    >>> power = np.random.default_rng(0).exponential(size=(128, 128))
+    >>> power[64:] *= 100
+    >>> clean = unspeckle.restore(power, scale="intensity", modality="oct")
+    >>> bool(clean[80:].std() < 0.2 * power[80:].std())
+    True
+    >>> round(float(clean[80:].mean()), -1)
+    100.0
     """
     scan: Scan = image if isinstance(image, Scan) else Scan(as_frames(np.asarray(image)))
     modality, scale = modality or scan.modality, scale or scan.scale
@@ -103,7 +128,7 @@ def restore(
     stated = from_table(Overrides, overrides | {"whole_frame": bool(whole_frame)})
     spacing = checked("spacing", spacing, tuple[_Spacing, _Spacing] | None)
     chosen = engine(method, model, task, modality, options, device)
-    if grain and chosen.form != "standard":
+    if stated.grain and chosen.form != "standard":
         raise InputError(f"{chosen.name} works at the stored size; leave grain (--grain) out.")
     source = replace(scan, modality=modality, scale=scale, spacing=spacing or scan.spacing)
     echoes = scale in ("rf", "iq")
@@ -112,9 +137,8 @@ def restore(
             f"{chosen.name} needs the phase that a picture has lost; give RF or IQ with scale "
             "(--scale) rf or iq, or deconvolve the picture with the fast method."
         )
-    frames = (_from_echoes if echoes else _from_pictures)(
-        source, chosen, stated, strength, neighbours
-    )
+    restorer = _from_echoes if echoes else _from_pictures
+    frames = restorer(source, chosen, stated, strength, neighbours)
 
     def at(numbers: Sequence[int]) -> Iterator[np.ndarray]:
         for frame in frames.at(numbers):
@@ -126,7 +150,7 @@ def restore(
     if not isinstance(image, Scan):
         return restored.load().reshape(np.shape(image))
     settings = {"strength": strength, "scale": scale, "modality": modality, **options}
-    optional = {"neighbours": neighbours, "spacing": spacing, **vars(stated)}
+    optional = {"neighbours": neighbours, "spacing": spacing, **asdict(stated)}
     settings |= {name: value for name, value in optional.items() if value}
     step = Processing(chosen.name, chosen.task, chosen.model_hash, settings)
     result: Any = source.with_frames(
@@ -144,7 +168,7 @@ def _from_pictures(
 
     def painted(reading: Calibration, strength: float) -> Stream:
         def clean(frame: np.ndarray) -> Restored:
-            view = reading.view(frame)
+            view = reading.only_view or reading.view(frame)
             return view, _restored(view, reading, chosen)
 
         return _painted(frames, reading, clean, strength, neighbours)

@@ -14,7 +14,8 @@ from unspeckle.train.optimiser import Group
 from unspeckle.train.recipe import Recipe
 from unspeckle.train.settings import as_table, config_from
 
-VERSION = 1
+VERSION = 2
+"""Version 2 has settings that version 1 lacks. Their defaults are what version 1 did."""
 
 
 def save(path: Path, recipe: Recipe, groups: dict[str, Group], step: int) -> None:
@@ -36,16 +37,27 @@ def save(path: Path, recipe: Recipe, groups: dict[str, Group], step: int) -> Non
         save_file(tensors, partial, {"unspeckle": json.dumps(header)})
 
 
-def load(path: Path, recipe: Recipe, groups: dict[str, Group]) -> int:
-    """Restore ``recipe`` and ``groups`` in place, and return the number of steps done."""
+def stored_config(path: Path, kind: type[Recipe]) -> Any:
+    """The settings of the run that wrote ``path``; None if that was of another recipe."""
+    header, _ = _read(path)
+    return config_from(kind, header["settings"]) if header["recipe"] == kind.name else None
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})["unspeckle"])
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (SafetensorError, OSError, KeyError, ValueError) as error:
         raise TrainingError(f"{path} is damaged; train into another folder.") from error
-    if header["version"] != VERSION:
+    if header["version"] not in range(1, VERSION + 1):
         raise TrainingError(f"{path} has version {header['version']}; upgrade unspeckle.")
+    return header, tensors
+
+
+def load(path: Path, recipe: Recipe, groups: dict[str, Group]) -> int:
+    """Restore ``recipe`` and ``groups`` in place, and return the number of steps done."""
+    header, tensors = _read(path)
     _refuse_other_run(path, header, recipe)
 
     def under(prefix: str) -> dict[str, torch.Tensor]:

@@ -47,7 +47,8 @@ class Run:
         # Accelerate joins several processes on the processor only when it is told to use that.
         self.accelerator = Accelerator(cpu=device == "cpu" or not torch.accelerator.is_available())
         torch.manual_seed(self.loop.seed)
-        self.recipe = kind(config)
+        stored = self.checkpoint.exists() and checkpoint.stored_config(self.checkpoint, kind)
+        self.recipe = kind.resumed(config, stored) if stored else kind(config)
         self.recipe.to(self.accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.groups = {name: Group(*group) for name, group in self.recipe.groups().items()}
         self.step = self.saved_step = 0

@@ -26,7 +26,7 @@ from unspeckle.train.settings import load_preset
 from unspeckle.workflows.pictures import read_pictures
 
 _SCANS = ("us-*/images/*", "us-muscle/*/*", "oct-optovue/*/*")
-_SCENES, _VERSIONS, _HIDDEN = 1200, 8, 24
+_SCENES, _VERSIONS, _HIDDEN = 2000, 12, 24
 
 
 def main(data: Path) -> None:

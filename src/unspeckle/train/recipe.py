@@ -54,6 +54,11 @@ class Recipe(nn.Module):
         super().__init__()
         self.config = config
 
+    @classmethod
+    def resumed(cls, config: Any, stored: Any) -> "Recipe":
+        """For a run that goes on from a checkpoint, which holds the settings ``stored``."""
+        return cls(config)
+
     def prepare(self, cache: Path) -> None:
         """Do the long work of making data, keeping it in ``cache`` for a resumed run."""
 

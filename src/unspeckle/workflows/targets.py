@@ -172,7 +172,9 @@ def _claim(output: Path) -> None:
     if not ours and (output.is_file() or any(output.glob("[!.]*"))):
         raise FileError(f"{output} is in use, and not for targets; choose another -o.")
     try:
-        table = json.loads(record.read_bytes()) if record.exists() else {"version": 1, "scans": {}}
+        table = json.loads(
+            record.read_bytes() if record.exists() else '{"version": 1, "scans": {}}'
+        )
         if table["version"] != 1:
             raise FileError(f"{record} has version {table['version']}; upgrade unspeckle.")
         digests = {output / INPUTS / name: digest for name, digest in table["scans"].items()}

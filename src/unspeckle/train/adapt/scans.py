@@ -13,7 +13,7 @@ from unspeckle.display.calibration import Form
 from unspeckle.display.fitting import calibrate
 from unspeckle.io import stream
 from unspeckle.io.folders import folder_scans
-from unspeckle.train.data.prepared import in_form
+from unspeckle.train.data.prepared import in_form, with_room
 
 FEWEST, MOST = 5, 40
 SMALLEST, LARGEST = 64, 640
@@ -48,6 +48,7 @@ def read_scans(folder: Path, scale: Scale | None, form: Form) -> Scans:
             calibration = calibrate(replace(scan, scale=scale or scan.scale), form)
         except InputError as error:
             raise FileError(f"{path}: {error}") from error
+        calibration = with_room(calibration, frames.shape[1:], 2 * SMALLEST)
         views = map(calibration.view, frames.spread(MOST // len(paths)))
         prepared = (in_form(calibration, view) for view in views)
         cropped = [_cropped(Frame(shown.clip(0, 1), tissue > 0.5)) for tissue, shown in prepared]

@@ -55,7 +55,7 @@ def paired_folders(root: Path, modality: Modality | None, form: Form, side: int)
             answer = read_calibrated(files[name], "nominal", side)[0].frames
             if answer.shape[:3] != noisy.shape[:3]:
                 sizes = f"{inputs[name]} is {noisy.shape} but {files[name]} is {answer.shape}"
-                raise TrainingError(f"{sizes}; partners must be the same size.")
+                raise TrainingError(f"{sizes}; a pair must be the same size.")
             if answer.dtype != noisy.dtype and not on_one_scale(noisy, answer, scan.scale):
                 ranges = f"{inputs[name]} ({noisy.dtype}) and {files[name]} ({answer.dtype})"
                 raise TrainingError(f"{ranges} have different scales; save both on one.")

@@ -40,7 +40,7 @@ def with_room(calibration: Calibration, shape: tuple[int, ...], side: int) -> Ca
     if box and min(span.stop - span.start for span in box) < side:
         box = None
     sizes = [span.stop - span.start for span in box] if box else shape[:2]
-    grain = np.clip(calibration.grain, 1, np.divide(sizes, side))
+    grain = np.maximum(np.minimum(calibration.grain, np.divide(sizes, side)), 1)
     return replace(calibration, box=box, grain=tuple(grain.tolist()))
 
 

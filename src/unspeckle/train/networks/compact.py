@@ -125,9 +125,10 @@ class _FilterBank(nn.Module):
         with torch.autocast(image.device.type, enabled=False):
             itself = placing[len(placing) // 2][None]
             kernels = torch.cat([itself, 2 * self.taps.flatten(1) @ placing])
-            return functional.conv2d(
-                image, kernels.view(-1, 1, side, side), None, self.cell, self.cell // 2
-            )
+            kernels = kernels.view(-1, 1, side, side)
+            # With no bias the export makes one at run time, which costs ONNX Runtime its fast path.
+            biases = kernels.new_zeros(len(kernels))
+            return functional.conv2d(image, kernels, biases, self.cell, self.cell // 2)
 
 
 class _Switched(nn.Module):

@@ -31,7 +31,7 @@ class HRNetSettings(NetworkSettings, frozen=True, tag="hrnet"):
 class HRNet(Generator):
     """Parallel branches, each at half the resolution of the last, that keep exchanging features.
 
-    ``widths`` are the branches'. The stem has no stride, and the head's output is added to the input.
+    ``widths`` are the branches'. The stem has no stride, and the output is added to the input.
     """
 
     switchable = False

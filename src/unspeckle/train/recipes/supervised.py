@@ -94,6 +94,15 @@ class Supervised(Recipe):
             )
         self.sources: list[tuple[Source, Pairs]] = []
 
+    @classmethod
+    def resumed(cls, config: SupervisedConfig, stored: SupervisedConfig) -> Recipe:
+        if not config.start:
+            return cls(config)
+        # The model that the run started from may have changed since, as ``fast`` does in a release.
+        recipe = cls(replace(config, start=None, network=stored.network, form=stored.form))
+        recipe.config = replace(recipe.config, start=config.start)
+        return recipe
+
     def prepare(self, cache: Path) -> None:
         config, loop = self.config, self.config.loop
         if config.pairs:
@@ -115,7 +124,7 @@ class Supervised(Recipe):
             self.sources.append((simulated, pairs))
         for n, (taught, files) in enumerate(zip(config.taught, scans, strict=True)):
             path, seed = cache / f"taught-{n}.npz", [loop.seed, 1, n]
-            side = loop.crop + _MOST_SHIFT
+            side = loop.crop + _MOST_SHIFT * bool(taught.agreement)
             pairs = distilled_pairs(
                 taught, files, form=config.form, side=side, seed=seed, cache=path
             )
