@@ -206,3 +206,52 @@ def test_a_glint_leaves_the_mean_under_it_alone(rng, method):
     slope = np.polyfit(np.arange(68, 130), np.log(clean.mean(axis=1)[68:130]), 1)[0]
     assert slope == pytest.approx(-0.02, rel=0.05)
     assert clean[59:61].mean() == pytest.approx(3e6, rel=0.3)
+
+
+@pytest.mark.parametrize("zoom", [2, 3])
+def test_repeated_pixels_are_found_through_compression(zoom):
+    larger = picture("oct").repeat(zoom, axis=0).repeat(zoom, axis=1)
+    Image.fromarray(larger).save(saved := io.BytesIO(), "JPEG", quality=85)
+    assert measure(np.array(Image.open(saved))).grain == pytest.approx((zoom, zoom), rel=0.1)
+
+
+@pytest.mark.parametrize("how", [Image.Resampling.NEAREST, Image.Resampling.BILINEAR])
+@pytest.mark.parametrize("kind", SCANNERS)
+def test_coarse_enlarging_does_not_reverse_the_polarity(kind, how):
+    found = measure(np.array(Image.fromarray(picture(kind)).resize((768, 672), how)))
+    assert found.window.span > 0 and not found.rival
+
+
+@pytest.mark.parametrize(("others", "gain"), [(0, 1), (0.3, 1), (1, 0.1)])
+def test_a_frame_unlike_those_measured_is_restored_as_it_is_alone(others, gain):
+    plain = picture("raw")[:96, :96] + np.float32(60)
+    frames = np.repeat(others * plain[None], 30, axis=0)
+    frames[1] = gain * plain
+    np.testing.assert_allclose(restore(frames)[1], restore(frames[1]), atol=1e-3)
+
+
+@pytest.mark.parametrize("padding", [65535, -1, 1e9])
+def test_padding_of_linear_data_stays_and_does_not_glow(rng, padding):
+    rows, columns = np.indices((160, 160))
+    disc = np.hypot(rows - 80, columns - 80) < 60
+    stored = np.where(disc, rng.exponential(100, disc.shape), padding)
+    clean = restore(stored, scale="intensity")
+    np.testing.assert_array_equal(clean[~disc], padding)
+    assert clean[disc].std() < 0.2 * stored[disc].std()
+    assert clean[disc & ~ndimage.binary_erosion(disc, iterations=3)].mean() == pytest.approx(
+        100, 0.2
+    )
+
+
+def test_markers_of_missing_pixels_stay():
+    stored = picture().astype("i2")
+    stored[100, 100], stored[30, 200] = -32768, 32767
+    clean = restore(stored)
+    assert (clean[100, 100], clean[30, 200]) == (-32768, 32767)
+    assert np.abs(clean - restore(picture()))[np.abs(stored.astype(int)) < 256].max() < 16
+
+
+@pytest.mark.parametrize("window", [(0, 65535), (0, 1), (300, 600)])
+def test_a_window_in_other_units_is_refused(window):
+    with pytest.raises(InputError, match="does not fit"):
+        restore(picture(), window=window)

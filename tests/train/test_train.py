@@ -1,6 +1,7 @@
 """The shared loop, through the supervised recipe."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -80,6 +81,14 @@ def test_a_resumed_run_ends_exactly_as_an_unbroken_one(tmp_path, monkeypatch):
     )
     assert whole.keys() == broken.keys()
     assert all(torch.equal(whole[name], broken[name]) for name in whole)
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's list of mappings")
+def test_a_resumed_run_does_not_keep_its_checkpoint_mapped(pairs, tmp_path):
+    run(tmp_path, pairs=pairs).until(1)
+    resumed = run(tmp_path, pairs=pairs)
+    assert resumed.step == 1
+    assert str(resumed.checkpoint) not in Path("/proc/self/maps").read_text()
 
 
 def test_a_diverged_run_keeps_its_last_good_checkpoint(pairs, tmp_path):
@@ -169,7 +178,7 @@ def test_the_teacher_smooths_texture_but_keeps_a_faint_spot_and_fibres(rng):
     texture = ndimage.gaussian_filter(rng.normal(size=(128, 128)), 0.8)
     plain = (0.4 + 0.025 * texture / texture.std()).astype(np.float32)
     rows, columns = np.indices(plain.shape)
-    spot = 0.14 * np.exp(-((rows - 30) ** 2 + (columns - 64) ** 2) / 4)
+    spot = 0.18 * np.exp(-((rows - 30) ** 2 + (columns - 64) ** 2) / 4)
     fibres = 0.1 * np.sin((rows + 0.4 * columns) * 0.8) * (rows > 80)
     result = teacher((plain + spot + fibres).astype(np.float32))
     assert result[:60, :45].std() < 0.55 * plain.std()

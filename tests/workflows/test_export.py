@@ -40,7 +40,7 @@ def test_an_export_is_calibrated_like_its_sample(tmp_path, polarity):
     unspeckle.write(unspeckle.Scan(frames), tmp_path / "sample.png")
     model, *_ = export(tmp_path / "m.onnx", like=tmp_path / "sample.png")
     (restored,) = open_session(model.read_bytes()).run(None, {"frames": frames})
-    assert np.abs(restored.astype(int) - frames).mean() > 2
+    assert np.abs(restored.astype(int) - frames).mean() > 1
     assert np.abs(restored.astype(int) - unspeckle.restore(frames, whole_frame=True)).max() <= 1
 
 

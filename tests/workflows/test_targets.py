@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+from matplotlib import colormaps
 from scipy import ndimage
 from typer.testing import CliRunner
 
@@ -72,6 +73,14 @@ def test_a_bad_scan_is_named_and_the_others_are_finished(tmp_path, rng):
     assert "bad.png" in result.output
     assert np.array_equal(picture(tmp_path / "out/noisy/good.tif"), colour[0, ..., 0])
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"noisy", "clean"}
+
+
+def test_a_colour_mapped_scan_gives_its_true_grey(tmp_path, rng):
+    grey = ndimage.gaussian_filter(rng.random((48, 48)), 1)
+    grey = np.rint(255 * (grey - grey.min()) / np.ptp(grey)).astype(np.uint8)
+    unspeckle.write(unspeckle.Scan(colormaps["jet"](grey[None], bytes=True)), tmp_path / "in/a.png")
+    make_targets(tmp_path / "in", tmp_path / "out")
+    assert np.abs(picture(tmp_path / "out/noisy/a.tif") - grey).mean() < 1
 
 
 def test_a_version_1_record_is_honoured(scans, tmp_path):

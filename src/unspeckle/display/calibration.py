@@ -8,7 +8,7 @@ import numpy as np
 from unspeckle.core.scan import is_grey, without_alpha
 from unspeckle.display.colour import ColourMap, to_grey
 from unspeckle.display.graphics import BLACK, find_graphics
-from unspeckle.display.levels import Box, trimmed
+from unspeckle.display.levels import Box, textured_lattice, trimmed
 from unspeckle.display.morphology import filled, flat_areas
 from unspeckle.display.scales import BYTES, Window, as_bytes, measured
 
@@ -22,7 +22,9 @@ Form = Literal["nominal", "standard"]
 
 STANDARD_BRIGHT = 0.75
 NULL_SLOPE = 10.0
-"""A pixel under black counts as a filled null once its standard result is one over this."""
+"""A pixel under black is moved fully to its result if that is at least 1 / NULL_SLOPE."""
+# Pixels this far outside the window mark missing data, and are no echoes.
+_MARKERS_BEYOND = (-2, 5)
 
 
 class View(NamedTuple):
@@ -72,6 +74,8 @@ class Calibration:
         Whether anything may have been drawn on the frames.
     padding : tuple of float
         Stored values that mark pixels outside the scan.
+    surround : float, optional
+        A stored value that marks pixels outside the scan where they are joined to a flat area.
     form : "nominal" or "standard"
     gain : float
         From a view's picture to the grey scale of the form.
@@ -84,7 +88,7 @@ class Calibration:
     rival : (float, Calibration), optional
         If the polarity is in doubt: the other reading, and its share of a result.
     only_view : View, optional
-        That of a recording's one frame, which measuring has made already.
+        If the recording has one frame, its view, kept so that it is not computed twice.
 
     Examples
     --------
@@ -102,6 +106,7 @@ class Calibration:
     region: np.ndarray | None = field(default=None, repr=False)
     graphics: bool = True
     padding: tuple[float, ...] = ()
+    surround: float | None = None
     form: Form = "nominal"
     gain: float = 1.0
     grain: tuple[float, float] = (1.0, 1.0)
@@ -114,6 +119,17 @@ class Calibration:
     def white(self) -> float:
         """The stored value that is 1 on the form's grey scale."""
         return float(self.window.value_at(1 / self.gain))
+
+    def suits(self, pixels: np.ndarray) -> bool:
+        """Whether a stored frame is like those measured: its tissue, if any, is in the window."""
+        if self.form == "nominal":
+            return True
+        lattice = textured_lattice(*to_grey(pixels[::4, ::4], self.colours))
+        heights = self.window.heights(lattice[~np.isnan(lattice)])
+        if heights.size < max(lattice.size / 50, 32):
+            return True
+        outside = (heights > 1.01) | (heights < (-0.3 if self.window.logarithmic else -0.01))
+        return self.box is not None and outside.mean() < 0.2
 
     def view(self, pixels: np.ndarray) -> View:
         """Of one stored frame."""
@@ -141,9 +157,16 @@ class Calibration:
             shown[hidden] = 0
         for value in self.padding:
             hidden |= grey == value
+        if self.form == "standard" and grey.dtype != np.uint8 and not self.window.logarithmic:
+            low, high = sorted(self.window.value_at(level) for level in _MARKERS_BEYOND)
+            hidden |= (grey < low) | (grey > high)
         if coloured is not None:
             hidden |= coloured
         screen = flat_areas(grey)
+        if self.surround is not None:  # corners that are too narrow to count as flat
+            screen = screen | _joined(grey == self.surround, screen)
+        if self.form == "standard" and self.window.logarithmic:
+            hidden |= screen & (shown > BLACK / 255)
         if self.graphics:
             levels = grey if grey.dtype == np.uint8 and self.window == BYTES else as_bytes(shown)
             ink, screen = find_graphics(levels, screen, coloured)
@@ -158,7 +181,7 @@ class Calibration:
         restored = restored.clip(0, self.ceiling)
         # Adding the change, and not mapping the result back, keeps values that the window clips.
         change = self.window.change(shown, restored, tissue, np.result_type(pixels, np.float32))
-        if self.form == "standard" and self.window.low not in _ends(pixels.dtype):
+        if self.form == "standard" and self.window.low not in _integer_limits(pixels.dtype):
             # But a null of speckle that lies under black has been filled, and must leave no dot.
             under = np.divmod(np.flatnonzero((shown == 0) & tissue), shown.shape[1])
             grey, _ = to_grey(pixels[under][None], self.colours)
@@ -174,8 +197,17 @@ class Calibration:
         return painted
 
 
-def _ends(dtype: np.dtype) -> tuple[int, ...]:
-    """The values beyond which nothing can lie."""
+def _joined(candidates: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """The connected pieces of ``candidates`` that overlap ``seeds``."""
+    from scipy import ndimage
+
+    labels, count = ndimage.label(candidates, np.ones((3, 3)))
+    chosen = np.bincount(labels[seeds], minlength=count + 1) > 0
+    return chosen[labels] & candidates
+
+
+def _integer_limits(dtype: np.dtype) -> tuple[int, ...]:
+    """The least and greatest values of an integer type."""
     return () if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 

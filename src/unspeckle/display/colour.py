@@ -125,9 +125,9 @@ def fit_colours(frames: Sequence[np.ndarray], window: Window) -> ColourMap:
                 tinted = Tint(window, (_LEVELS[:, None] ** powers @ terms).astype(np.float32))
             if np.sum(distance(tinted) < _NEAR / 3) > 1.5 * np.sum(distance(tint) < _NEAR / 3):
                 tint = tinted
-        if np.mean(distance(tint) < _NEAR) < _NEARLY_ALL:
-            if strong := _strong_map(rgb, luma, window):
-                return strong
+        unexplained = np.mean(distance(tint) < _NEAR) < _NEARLY_ALL
+        if unexplained and (strong := _strong_map(rgb, luma, window)):
+            return strong
     distances = distance(tint)
     noise = np.quantile(distances[distances < _NEAR], 0.8) if (distances < _NEAR).any() else 0
     widest = 20 if tint.offsets.any() else 8.5

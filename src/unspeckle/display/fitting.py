@@ -19,6 +19,7 @@ from unspeckle.display.levels import (
     Box,
     bounding_box,
     find_padding,
+    find_surround,
     measure_levels,
     textured_lattice,
     trimmed,
@@ -27,14 +28,16 @@ from unspeckle.display.polarity import reversed_share
 from unspeckle.display.scales import WHITES, Window, fit_window, measured, nominal_padding
 
 Grain = Annotated[float, Range(1, MAX_GRAIN)]
-Value = Annotated[float, Range(-1e300, 1e300)]
+Value = Annotated[float, Range(-1e30, 1e30)]
 
 # Frames, and pixels in all, that a calibration is measured on.
 _MOST_FRAMES, _MOST_PIXELS = 8, 2**24
 # The most that a result may reach, on the standard scale. Deconvolved points outshine any input.
 _CEILING = 1.9
 # Shares of the tissue that lie below black. On a linear scale nothing has clipped speckle's nulls.
-_UNDER_BLACK = {False: 0.001, True: 0.015}
+_UNDER_BLACK, _UNDER_BLACK_IF_LINEAR = 0.001, 0.015
+# The least and the most of a stated window that the scan's own range may be.
+_FILLING = (0.03, 30)
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,8 @@ def calibrate(scan: Scan, form: Form = "nominal", stated: Overrides | None = Non
     colours = fit_colours(sample, usual) if in_colour else None
     if colours and stated.whole_frame:
         colours = replace(colours, tolerance=np.inf)
+    if window:
+        _check_fit(window, textured_lattice(*to_grey(sample[len(sample) // 2], colours)))
     reversed_ = stated.polarity == "black-on-white"
     nominal = Calibration(
         window or (usual.reversed() if reversed_ else usual),
@@ -146,10 +151,28 @@ def _stated_window(stated: Overrides, *, logarithmic: bool) -> Window | None:
     black, white = stated.window
     if stated.polarity:
         black, white = sorted(stated.window, reverse=stated.polarity == "black-on-white")
-    if black == white or (logarithmic and not 0 < black < white):
-        needed = "two rising values above zero" if logarithmic else "two different values"
+    if black == white or (logarithmic and not max(1e-30, white / 1e15) < black < white):
+        needed = (
+            "two rising values above zero, under 150 dB apart"
+            if logarithmic
+            else "two different values"
+        )
         raise InputError(f"window must be black and white, as {needed}; not {stated.window}.")
     return Window(black, white, logarithmic)
+
+
+def _check_fit(window: Window, lattice: np.ndarray) -> None:
+    """Refuse a window that is in other units than the scan."""
+    values = lattice[window.heights(lattice) < np.inf]
+    if values.size < 32:
+        return
+    ends = np.quantile(values, [0.005, 0.995])
+    low, high = sorted(window.heights(ends))
+    if high < 0 or low > 1 or not _FILLING[0] < high - low < _FILLING[1]:
+        raise InputError(
+            f"window {window.low:g} to {window.high:g} does not fit values of {ends[0]:.4g} to "
+            f"{ends[1]:.4g}; give it in the stored units, or leave it (--window) out."
+        )
 
 
 def _standard(
@@ -182,7 +205,7 @@ def _with_levels(
         lattices.append(
             textured_lattice(grey[inner], None if coloured is None else coloured[inner])
         )
-    padding = () if window.logarithmic else find_padding(greys, lattices, spans=0.5)
+    padding = find_padding(greys, lattices, spans=10 if window.logarithmic else 0.5)
 
     def extreme(grey: np.ndarray) -> float:
         valid = measured(grey) if grey.dtype.kind == "f" else True
@@ -195,7 +218,9 @@ def _with_levels(
     levels = None
     if not stated.window:
         heights = [window.heights(lattice) for lattice in lattices]
-        levels = measure_levels(heights, _UNDER_BLACK[window.logarithmic])
+        levels = measure_levels(
+            heights, _UNDER_BLACK_IF_LINEAR if window.logarithmic else _UNDER_BLACK
+        )
     black, bright = levels or (0, STANDARD_BRIGHT)
     white = black + (bright - black) / STANDARD_BRIGHT
     peak = float(np.clip(highest, bright if levels else white, black + HEADROOM * (bright - black)))
@@ -206,5 +231,6 @@ def _with_levels(
     ceiling = _CEILING / gain
     if not window.logarithmic and min(low, high) >= 0 and max(low, high) <= WHITES[-1]:
         limit = next(each for each in WHITES if each * (1 + 1e-6) >= high) if high > low else 0
-        ceiling = min(ceiling, (limit - low) / window.span)
-    return replace(start, window=window, gain=gain, padding=padding, ceiling=ceiling)
+        ceiling = min(ceiling, (limit - low) / window.span * (1 - 1e-6))
+    found = replace(start, window=window, gain=gain, padding=padding, ceiling=ceiling)
+    return replace(found, surround=find_surround(greys[0], lattices[0]))

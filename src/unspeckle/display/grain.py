@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from unspeckle.core.scan import Modality
 from unspeckle.display.levels import evenly
@@ -14,8 +15,10 @@ MAX_GRAIN = 32.0
 _SAMPLES = 16_000
 _LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 # Detail is negligible under a floor, which rounding and compression stay below, plus a share of
-# the detail that is twice as coarse.
-_FLOOR, _SHARE = 0.9 / 255, 0.2
+# the detail that is twice as coarse. Raw speckle's nulls are sharper than any anatomy, so the share
+# is larger where that detail is as strong as only raw speckle's is.
+_FLOOR = 0.9 / 255
+_STRENGTHS, _SHARES = (10 / 255, 28 / 255), (0.2, 0.38)
 # What `detail` would read on white noise of unit deviation, if it were not divided by this.
 _WHITE = 5.65
 # The most that a resolution cell is wider than deep, or the reverse.
@@ -73,13 +76,12 @@ def _along_rows(pictures: Sequence[np.ndarray], tissue: Sequence[np.ndarray], ga
     lines, inside = (
         np.concatenate([a[rows] for a in part]).T.copy() for part in (pictures, tissue)
     )
-    # Enlarging by repeating pixels leaves steps, which are no detail.
-    counts = inside.sum(axis=1)
-    fresh = np.r_[True, (lines[1:] != lines[:-1]).any(axis=1)] | (counts < len(rows) / 4)
-    repeats = max(counts.sum() / max(counts[fresh].sum(), 1), 1)
-    lines = lines[fresh] * np.float32(gain)
+    lines *= np.float32(gain)
     # Black fluid has no speckle to show, so how much of it counts as tissue must not matter.
-    weights = np.clip(4 * lines - 0.2, 0, 1) * inside[fresh]
+    weights = np.clip(4 * lines - 0.2, 0, 1) * inside
+    fresh, counts = ~_repeated(lines, weights > 0), np.count_nonzero(weights, axis=1)
+    repeats = max(counts.sum() / max(counts[fresh].sum(), 1), 1)
+    lines, weights = lines[fresh], weights[fresh]
 
     @cache
     def detail(lag: int) -> float:
@@ -90,16 +92,35 @@ def _along_rows(pictures: Sequence[np.ndarray], tissue: Sequence[np.ndarray], ga
         roots = np.sqrt(np.abs(differences))
         return float((roots * weight).sum() / (weight.sum() + 1e-9)) ** 2 / _WHITE
 
-    last: tuple[int, float] | None = None
+    lags, excesses = [], []
     for lag in (lag for lag in _LAGS if 16 * lag <= len(lines)):
-        excess = np.log((detail(lag) + 1e-9) / (_FLOOR + _SHARE * detail(2 * lag)))
-        if excess >= 0:
-            # Between the last two lags, on a logarithmic scale, so that nothing jumps.
-            shorter, lacking = last or (1, -1.0)
-            lag_found = lag * (shorter / lag) ** (excess / (excess - lacking))
-            return float(min(repeats * lag_found, MAX_GRAIN))
-        last = lag, excess
-    return float(min(repeats * last[0], MAX_GRAIN)) if last else 1.0
+        coarser = detail(2 * lag)
+        negligible = _FLOOR + np.interp(coarser, _STRENGTHS, _SHARES) * coarser
+        lags.append(lag)
+        excesses.append(np.log((detail(lag) + 1e-9) / negligible))
+        if excesses[-1] > 0.35:
+            break
+    if not lags:
+        return 1.0
+    # The span of scales that hold no detail. Unlike the first that does, it cannot jump.
+    scales = np.arange(0, np.log(lags[-1]), 0.002)
+    empty = 0.002 * np.count_nonzero(np.interp(scales, np.log(lags), excesses) < 0)
+    return float(repeats * np.exp(empty))
+
+
+def _repeated(lines: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Which of (places, lines) only repeat the place before, as in a picture enlarged that way."""
+    both = inside[1:] & inside[:-1]
+    counts = both.sum(axis=1)
+    steps = ((np.sqrt(np.abs(lines[1:] - lines[:-1])) * both).sum(axis=1) / (counts + 1e-6)) ** 2
+    known = counts >= min(max(lines.shape[1] / 4, 6), lines.shape[1])
+    repeated = (lines[1:] == lines[:-1]).all(axis=1)
+    # Compression leaves the copies a little unlike. They still alternate with true steps more
+    # often than layers do, or the compression's own blocks.
+    nearly = known & (steps < 0.45 * sliding_window_view(np.pad(steps, 3), 7).max(axis=1))
+    if np.count_nonzero(nearly[1:] != nearly[:-1]) > 0.38 * known.sum():
+        repeated |= nearly
+    return np.r_[False, repeated]
 
 
 def within_aspect(

@@ -82,27 +82,42 @@ def find_padding(
         flat = grey[rows].take(columns, 1)[np.isnan(lattice)].astype(float)
         outside = flat[(flat < low - margin) | (flat > high + margin)]
         distinct, counts = np.unique(outside, return_counts=True)
-        found |= set(distinct[counts >= max(outside.size / 8, 2)].tolist())
+        found |= set(distinct[counts >= max(outside.size / 8, lattice.size / 200)].tolist())
     return tuple(sorted(found))
 
 
 def measure_levels(lattices: Sequence[np.ndarray], under: float) -> tuple[float, float] | None:
     """The levels of the darkest and of bright tissue, from each frame's ``textured_lattice``.
 
-    A share ``under`` of the tissue lies below the first. Text, glints and lines across the picture
-    do not raise the second. Returns None if there is too little texture to measure.
+    A share ``under`` of the tissue lies below the first. Text and hot pixels do not raise the
+    second. Returns None if there is too little texture to measure.
     """
     values = _sorted(lattices)
     if values.size < _FEWEST:
         return None
-    # A line across the picture, such as OCT's zero delay, lies in few rows or in few columns.
-    bright = min(
+    # A line across the picture lies in few rows or in few columns.
+    most, line = sorted(
         _bright(np.concatenate([np.fmax.reduce(lattice, axis) for lattice in lattices]))
         for axis in (0, 1)
     )
     low, floor = (values[int(share * values.size)] for share in (under, 0.05))
-    black = float(max(low, floor - 2 * (bright - floor)))
-    return (black, bright) if bright > black else None
+    black = float(max(low, floor - 2 * (most - floor)))
+    if most <= black:
+        return None
+    # Such a line may be a bright layer, which needs room. One far brighter is no tissue.
+    room = np.interp((line - black) / (most - black), (1.6, 3.2, 5), (1, 2, 1))
+    return black, float(black + room * (most - black))
+
+
+def find_surround(grey: np.ndarray, lattice: np.ndarray) -> float | None:
+    """The value that surrounds the scan, if the tissue seldom has it. Zero may be fluid."""
+    rows, columns = map(_spaced, grey.shape)
+    flat = grey[rows].take(columns, 1)[np.isnan(lattice)]
+    if flat.size < 0.03 * lattice.size:
+        return None
+    value = float(np.sort(flat)[flat.size // 2])
+    usual = np.count_nonzero(flat == value) > 0.3 * flat.size
+    return value if value and usual and np.mean(lattice == value) < 0.002 else None
 
 
 def _sorted(lattices: Sequence[np.ndarray]) -> np.ndarray:

@@ -18,7 +18,7 @@ ODD_CUES = 9
 
 _PATCHES, _SIDE = 9, 14
 # Logits between which the reversed reading takes over. Nearly all scans are white on black.
-_DOUBT = (2.0, 4.0)
+_DOUBT = (1.0, 3.0)
 
 
 def reversed_share(

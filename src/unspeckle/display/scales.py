@@ -155,7 +155,7 @@ def fit_window(frames: np.ndarray | Stream, scale: Scale) -> Window:
     values = np.concatenate(parts)
     values = values[measured(values) & ~np.isin(values, list(padding))].astype(float)
     if scale != "display":
-        return _logarithmic(values, scale, measure_levels(lattices, 0))
+        return _logarithmic(values, scale, lattices)
     if values.size == 0:
         return Window(0, 1)
     least, low, high, most = np.quantile(values, [0, 1e-3, 1 - 1e-3, 1]).tolist()
@@ -183,16 +183,18 @@ def nominal_padding(frames: Sequence[np.ndarray], scale: Scale) -> tuple[float, 
     return find_padding(greys, list(map(textured_lattice, greys)), spans=4)
 
 
-def _logarithmic(values: np.ndarray, scale: Scale, levels: tuple[float, float] | None) -> Window:
+def _logarithmic(values: np.ndarray, scale: Scale, lattices: Sequence[np.ndarray]) -> Window:
     """From just under the noise floor to over the brightest echoes, across 40 to 75 dB."""
-    if np.count_nonzero(values < 0) > 0.4 * values.size:
+    textured = np.concatenate([each[~np.isnan(each)] for each in lattices])  # without padding
+    if np.count_nonzero(textured < 0) > 0.4 * textured.size:
         raise InputError(f"{scale} cannot be negative; for decibels, set scale to display.")
     positive = values[values > 0]
     if positive.size == 0:
         return Window(1, 10, logarithmic=True)
     decibel = 10 ** (1 / (20 if scale == "amplitude" else 10))
     low, high = np.quantile(positive, [0.005, 1 - 1e-4]).tolist()
-    if levels and levels[1] > 0:  # a zero-delay line or a glint can outshine all tissue by far
+    # A zero-delay line or a glint can outshine all tissue by far.
+    if (levels := measure_levels(lattices, 0)) and levels[1] > 0:
         high = min(high, levels[1] * decibel**15)
     high *= decibel**6
     return Window(min(max(low, high / decibel**75), high / decibel**40), high, logarithmic=True)
@@ -205,6 +207,7 @@ def rf_axis(frame: np.ndarray) -> int | None:
 
 def _oscillates(frame: np.ndarray) -> bool:
     lines = frame[:2048, :: max(frame.shape[1] // 32, 1)].astype(float)
+    lines[~measured(lines)] = 0
     if len(lines) < 64 or lines.size < 1024 or not 0.2 < np.mean(lines < 0) < 0.8:
         return False
 

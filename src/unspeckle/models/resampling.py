@@ -32,6 +32,8 @@ TO_STANDARD = f"""
 # Shrinking dropped the very finest detail. It comes back in the share that the network kept of
 # the finest that it saw: all of it at text and small spots, and none of it in plain speckle.
 # A stroke so thin that the network hardly saw it stays as it was, since no echo is that sharp.
+# That share of it rises from 0 to 1 as it stands 0.06 to 0.14 above five times the usual residue.
+# `rounding` is the least energy that counts as detail.
 # The Laplacian is made of slices, which are five times as quick as a convolution of one channel.
 FROM_STANDARD = f"""
     pair = Concat<axis = 0>(standard, result)

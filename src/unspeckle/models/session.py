@@ -3,7 +3,6 @@
 import hashlib
 import os
 import threading
-from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -75,12 +74,28 @@ class Model:
         (restored,) = self._session(task, modality).run(None, {"image": frames[:, None]})
         return restored[:, 0, :depth, :width]
 
+    def specialised(self, task: str, modality: Modality | None) -> onnx.ModelProto:
+        """With these choices fixed, so that a runtime computes and packs their kernels once."""
+        model, constants = parse(self.content), self.card.conditions(task, modality)
+        graph = model.graph
+        for tensor in [tensor for tensor in graph.input if tensor.name in constants]:
+            graph.initializer.append(numpy_helper.from_array(constants[tensor.name], tensor.name))
+            graph.input.remove(tensor)
+        if task == "despeckle" and self.card.form == "standard":
+            # Nothing is raised past white. On a linear scale, overshoot would multiply a glint.
+            for node in graph.node:
+                node.output[:] = ["unbounded" if n == "restored" else n for n in node.output]
+            graph.initializer.append(numpy_helper.from_array(np.array(1, np.float32), "white"))
+            graph.node.append(onnx.helper.make_node("Max", ["image", "white"], ["bound"]))
+            graph.node.append(onnx.helper.make_node("Min", ["unbounded", "bound"], ["restored"]))
+        return model
+
     def _session(self, task: str, modality: Modality | None) -> onnxruntime.InferenceSession:
         key = task, modality, thread_count()
         with self._lock:
             if key not in self._sessions:
-                graph = specialised(self.content, self.card.conditions(task, modality))
-                self._sessions[key] = open_session(graph.SerializeToString(), self.device)
+                graph = self.specialised(task, modality).SerializeToString()
+                self._sessions[key] = open_session(graph, self.device)
         return self._sessions[key]
 
 
@@ -106,12 +121,3 @@ def parse(content: bytes) -> onnx.ModelProto:
         return onnx.load_model_from_string(content)
     except Exception as error:  # each backend of Protocol Buffers has its own
         raise ModelError("it is damaged or not ONNX; use one from unspeckle train.") from error
-
-
-def specialised(content: bytes, constants: Mapping[str, np.ndarray]) -> onnx.ModelProto:
-    """With these inputs fixed, so that a runtime computes and packs the chosen kernels once."""
-    model = parse(content)
-    for tensor in [tensor for tensor in model.graph.input if tensor.name in constants]:
-        model.graph.initializer.append(numpy_helper.from_array(constants[tensor.name], tensor.name))
-        model.graph.input.remove(tensor)
-    return model

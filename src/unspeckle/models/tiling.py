@@ -16,7 +16,7 @@ def tiled(
 ) -> np.ndarray:
     """Apply ``run`` to (frames, depth, lateral), holding memory to that of one tile.
 
-    Tiles start on the network's own grid and overlap by its reach, so nothing needs blending.
+    Tiles start on the network's own grid and overlap by its receptive radius.
     """
     _, depth, width = frames.shape
     tile = tile or (_COARSE_TILE if card.multiple >= 16 else _FINE_TILE)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
+from functools import partial
+from itertools import starmap
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -32,9 +34,9 @@ from unspeckle.pipeline.methods import Engine, engine
 Image = TypeVar("Image", np.ndarray, Scan)
 
 MAX_NEIGHBOURS = 8
-# In the nominal form, a method gets the tissue and this much around it, on a grid of that size.
+# In the nominal form, a method gets the tissue with a margin, cut at multiples of this.
 _MARGIN = 32
-_Spacing = Annotated[float, Range(1e-9, 1)]
+_Spacing = Annotated[float, Range(1e-10, 10)]
 _PIXELS_AT_ONCE = 2**22
 
 # glibc gives freed memory back to the system until a block this large has come and gone. Faulting
@@ -165,20 +167,27 @@ def _from_pictures(
     scan: Scan, chosen: Engine, stated: Overrides, strength: float, neighbours: int
 ) -> Stream:
     frames, calibration = checked_frames(scan), calibrate(scan, chosen.form, stated)
-
-    def painted(reading: Calibration, strength: float) -> Stream:
-        def clean(frame: np.ndarray) -> Restored:
-            view = reading.only_view or reading.view(frame)
-            return view, _restored(view, reading, chosen)
-
-        return _painted(frames, reading, clean, strength, neighbours)
-
     if not strength:
         return frames.map(np.copy)
+
+    def restored_with(calibration: Calibration) -> Stream:
+        def run(frame: np.ndarray) -> Restored:
+            view = calibration.only_view or calibration.view(frame)
+            return view, _restored(view, calibration, chosen)
+
+        def paint(view: View, result: np.ndarray) -> np.ndarray:
+            if stated.window or len(frames) == 1 or calibration.suits(view.pixels):
+                return calibration.paint(view, result, strength)
+            # A frame unlike all that were measured, as after a change of gain, gets its own.
+            alone = scan.with_frames(view.pixels[None])
+            return _from_pictures(alone, chosen, stated, strength, 0).load()[0]
+
+        return _each_frame(frames, run, paint, neighbours)
+
     if not calibration.rival:
-        return painted(calibration, strength)
+        return restored_with(calibration)
     share, rival = calibration.rival
-    ours, theirs = painted(calibration, strength), painted(rival, strength)
+    ours, theirs = restored_with(calibration), restored_with(rival)
 
     def blended(one: np.ndarray, other: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):  # empty pixels, which are alike in both
@@ -191,7 +200,9 @@ def _from_pictures(
 def _from_echoes(
     scan: Scan, chosen: Engine, stated: Overrides, strength: float, neighbours: int
 ) -> Stream:
-    """A uint8 B-mode picture, on which a ``stated`` window lies too."""
+    """A uint8 B-mode picture. A ``stated`` window is in that picture's levels, 0 to 255."""
+    if stated.polarity == "black-on-white":
+        raise InputError("RF and IQ have no polarity; leave it (--polarity) out.")
     echoes = checked_frames(scan)
     b_mode = BMode.fit(echoes, scan.scale, chosen.task)
     pictures = Stream(echoes.shape, np.dtype(np.float32), lambda n: map(b_mode.of, echoes.at(n)))
@@ -203,34 +214,32 @@ def _from_echoes(
     if chosen.on_echoes and strength:
         calibration = calibrate(shown, "nominal", replace(stated, window=(0, 1)))
 
-        def clean(frame: np.ndarray) -> Restored:
+        def run(frame: np.ndarray) -> Restored:
             sharp = chosen.run(b_mode.scaled(frame)[None])[0]
             return calibration.view(b_mode.of(frame)), log_compress(np.abs(sharp), peak=1)
 
-        restored = _painted(echoes, calibration, clean, strength, neighbours)
+        restored = _each_frame(
+            echoes, run, partial(calibration.paint, strength=strength), neighbours
+        )
     else:
         restored = _from_pictures(shown, chosen, stated, strength, neighbours)
     return Stream(echoes.shape, np.dtype(np.uint8), lambda n: map(as_bytes, restored.at(n)))
 
 
-def _painted(
+def _each_frame(
     frames: Stream,
-    calibration: Calibration,
-    clean: Callable[[np.ndarray], Restored],
-    strength: float,
+    run: Callable[[np.ndarray], Restored],
+    paint: Callable[[View, np.ndarray], np.ndarray],
     neighbours: int,
 ) -> Stream:
     def at(numbers: Sequence[int]) -> Iterator[np.ndarray]:
         if neighbours:
             from unspeckle.pipeline.neighbours import with_neighbours
 
-            results = with_neighbours(frames.ahead(), numbers, neighbours, clean)
-            return (calibration.paint(*result, strength) for result in results)
+            return starmap(paint, with_neighbours(frames.ahead(), numbers, neighbours, run))
         # A core for each frame is quicker than all cores on one.
         most = min(len(numbers) // 2, _PIXELS_AT_ONCE // (frames.shape[1] * frames.shape[2]), 8)
-        return in_threads(
-            lambda f: calibration.paint(*clean(f), strength), frames.at(numbers), most
-        )
+        return in_threads(lambda frame: paint(*run(frame)), frames.at(numbers), most)
 
     return replace(frames, at=at)
 
@@ -249,9 +258,10 @@ def _restored(view: View, calibration: Calibration, chosen: Engine) -> np.ndarra
     else:
         from unspeckle.models.resampling import through_standard
 
+        # The recording's box keeps the grid still. It grows if this frame's tissue is outside it.
         rows, columns = (
-            slice(min(own.start, usual.start), max(own.stop, usual.stop))
-            for own, usual in zip(box, calibration.box or box, strict=True)
+            slice(min(span.start, fixed.start), max(span.stop, fixed.stop))
+            for span, fixed in zip(box, calibration.box or box, strict=True)
         )
         part = view.shown[None, rows, columns]
         result = through_standard(chosen.run, part, calibration.gain, calibration.grain)[0]

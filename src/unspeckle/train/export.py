@@ -4,6 +4,7 @@ import copy
 import json
 import logging
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +29,13 @@ def export(generator: Generator, card: Card, path: Path, *, like: Path | None = 
     network = copy.deepcopy(generator).cpu().eval()
     network.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     proto = _refilled(like, network) if like else _traced(network, card)
-    onnx.helper.set_model_props(proto, {CARD_KEY: card.to_json()})
-    content = proto.SerializeToString()
-    model = Model(content)
+
+    def with_card(stated: Card) -> bytes:
+        onnx.helper.set_model_props(proto, {CARD_KEY: stated.to_json()})
+        return proto.SerializeToString()
+
+    # The nominal form runs the bare graph. On CUDA, TF32 alone would exceed the tolerance.
+    model = Model(with_card(replace(card, form="nominal")), "cpu")
     # Another size than was traced, so that a shape frozen into the graph is noticed.
     side = max(card.multiple, 16)
     frames = np.random.default_rng(0).random((1, 5 * side, 3 * side), np.float32)
@@ -46,7 +51,7 @@ def export(generator: Generator, card: Card, path: Path, *, like: Path | None = 
                 f"{domain.task}, so it was not written; the checkpoint is intact."
             )
     with atomic(path) as partial:
-        partial.write_bytes(content)
+        partial.write_bytes(with_card(card))
 
 
 def imported(path: Path) -> tuple[Network, Generator]:

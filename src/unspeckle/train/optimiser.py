@@ -56,7 +56,8 @@ class Group:
     def update(self, step: int, steps: int) -> None:
         """Apply the gradients, then drop them."""
         if self.settings.clip:
-            nn.utils.clip_grad_norm_(self.parameters, self.settings.clip, foreach=True)
+            batched = self.parameters[0].device.type != "mps"  # which lacks those kernels
+            nn.utils.clip_grad_norm_(self.parameters, self.settings.clip, foreach=batched)
         rate = self.settings.rate_at(step, steps)
         if self.settings.weight_decay:
             for parameter in self.decayed:

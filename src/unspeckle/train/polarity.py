@@ -20,6 +20,8 @@ from unspeckle.display.polarity import ODD_CUES, WEIGHTS, cues
 from unspeckle.display.scales import as_bytes
 from unspeckle.io.outputs import atomic
 from unspeckle.simulate import anatomy_map, random_scanner, simulate
+from unspeckle.simulate.display import stored
+from unspeckle.simulate.sampling import sometimes
 from unspeckle.train.data.folders import matching
 from unspeckle.train.recipes.supervised import Supervised
 from unspeckle.train.settings import load_preset
@@ -43,11 +45,13 @@ def main(data: Path) -> None:
     def pictures() -> Iterator[np.ndarray]:
         for picture in real:
             yield from (_varied(rng, picture) for _ in range(_VERSIONS))
+            yield from (_enlarged(rng, _varied(rng, picture)) for _ in range(2))
         for number in range(_SCENES):
             modality = MODALITIES[number % 2]
             scanner = replace(random_scanner(rng, modality), graphics=False)
             shape, maps = (224, 224), anatomy[modality]
-            yield simulate(rng, modality=modality, shape=shape, scanner=scanner, anatomy=maps).noisy
+            made = simulate(rng, modality=modality, shape=shape, scanner=scanner, anatomy=maps)
+            yield from (made.noisy, _enlarged(rng, made.noisy))
 
     rows = []
     for picture in map(as_bytes, pictures()):
@@ -71,6 +75,15 @@ def _varied(rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
     box = (left, top, left + size[0], top + size[1])
     part = Image.fromarray(picture).resize((width, depth), Image.Resampling.BICUBIC, box)
     return np.maximum(np.asarray(part), 0) ** np.exp(rng.uniform(-0.6, 0.3))
+
+
+def _enlarged(rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
+    """As a screenshot might hold it, whose grain is then hard to measure."""
+    zoom = rng.choice([2, 3, rng.uniform(1.2, 3)])
+    width, depth = (zoom * np.array(picture.shape[::-1])).astype(int).tolist()
+    how = (Image.Resampling.NEAREST, Image.Resampling.BILINEAR)[int(rng.random() < 0.65)]
+    larger = np.asarray(Image.fromarray(picture).resize((width, depth), how))
+    return stored(larger, round(sometimes(rng, 0.4, 70, 96)))
 
 
 def _fitted(rows: torch.Tensor) -> list[list[float]]:

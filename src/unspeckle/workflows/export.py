@@ -13,8 +13,8 @@ from unspeckle.display.fitting import Overrides, calibrate
 from unspeckle.io import stream
 from unspeckle.io.outputs import atomic, check_output
 from unspeckle.models.device import standalone
-from unspeckle.models.session import load, open_session, specialised
-from unspeckle.pipeline.methods import network_file
+from unspeckle.models.session import load, open_session
+from unspeckle.pipeline.methods import METHODS, network_file
 from unspeckle.pipeline.restoring import restore
 
 # The test vectors of a fixed shape are held in memory and restored twice.
@@ -51,6 +51,8 @@ def export(
         raise InputError(f"shape must be from 1 pixel to {MOST_PIXELS:,} in all, not {shape}.")
     if path.suffix.lower() != ".onnx":
         raise InputError(f"{path} would hold an ONNX model; end its name with .onnx.")
+    if (row := METHODS.get(str(model))) and row.function:
+        raise InputError(f"{model} is not a network, so it cannot be exported; choose fast.")
     source = network_file(model)
     paths = [path, *(path.with_name(f"{path.stem}_{end}.npy") for end in ("input", "output"))]
     for target in paths:
@@ -69,7 +71,7 @@ def export(
     settings: dict[str, Any] = {"task": task, "modality": modality, "strength": strength}
     settings |= {"window": stated.window, "grain": stated.grain}
     content = standalone(
-        specialised(network.content, network.card.conditions(task, modality)),
+        network.specialised(task, modality),
         multiple=network.card.multiple,
         calibration=calibration,
         strength=strength,

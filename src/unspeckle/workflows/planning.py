@@ -81,7 +81,7 @@ def _places(inputs: list[Path]) -> list[Path]:
 
 
 def _is_output(path: Path) -> bool:
-    """Of ``restore``. The receipts of other commands name theirs."""
+    """Whether ``restore`` wrote it. Only the receipts of other commands have a "command"."""
     work = work_behind(path)
     return MARK in path.name or (work is not None and "command" not in work)
 

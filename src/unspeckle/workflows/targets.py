@@ -12,11 +12,13 @@ import numpy as np
 from scipy import ndimage
 
 from unspeckle.core.errors import FileError, InputError, UnspeckleError
-from unspeckle.core.scan import SCALES, TASKS, Scale, Scan, Task, luminance
+from unspeckle.core.scan import SCALES, TASKS, Scale, Scan, Task
 from unspeckle.core.settings import Range, checked, choose
 from unspeckle.core.threads import thread_count, thread_pool
 from unspeckle.display.b_mode import as_b_mode
-from unspeckle.display.scales import as_bytes, fit_window
+from unspeckle.display.colour import to_grey
+from unspeckle.display.fitting import calibrate
+from unspeckle.display.scales import as_bytes
 from unspeckle.io import read, stream
 from unspeckle.io.access import written
 from unspeckle.io.folders import scans_by_stem
@@ -130,9 +132,9 @@ def _pictures(
                 INPUTS: resampled(as_b_mode(replace(scan, scale=scale), "deconvolve").frames)
             }
         else:
-            window = fit_window(scan.frames, scale)
-            scan = replace(scan, frames=luminance(scan.frames)) if scan.frames.ndim == 4 else scan
-            pictures = {INPUTS: resampled(as_bytes(np.nan_to_num(window.to_display(scan.frames))))}
+            found = calibrate(replace(scan, scale=scale))
+            grey = np.array([to_grey(frame, found.colours)[0] for frame in scan.frames])
+            pictures = {INPUTS: resampled(as_bytes(np.nan_to_num(found.window.to_display(grey))))}
         if "despeckle" in tasks:
             pictures[ANSWERS["despeckle"]] = despeckled(pictures[INPUTS])
         if "deconvolve" in tasks or "both" in tasks:

@@ -118,6 +118,7 @@ class _FilterBank(nn.Module):
             for top, left in product(range(cell), repeat=2)
         ]
         self.register_buffer("placing", torch.stack(placed, 1).flatten(1), persistent=False)
+        self.register_buffer("zeros", torch.zeros((count + 1) * cell**2), persistent=False)
 
     def forward(self, image: Tensor) -> Tensor:
         placing, side = self.get_buffer("placing"), 2 * self.cell
@@ -127,7 +128,7 @@ class _FilterBank(nn.Module):
             kernels = torch.cat([itself, 2 * self.taps.flatten(1) @ placing])
             kernels = kernels.view(-1, 1, side, side)
             # With no bias the export makes one at run time, which costs ONNX Runtime its fast path.
-            biases = kernels.new_zeros(len(kernels))
+            biases = self.get_buffer("zeros")
             return functional.conv2d(image, kernels, biases, self.cell, self.cell // 2)
 
 
