@@ -255,3 +255,8 @@ def test_markers_of_missing_pixels_stay():
 def test_a_window_in_other_units_is_refused(window):
     with pytest.raises(InputError, match="does not fit"):
         restore(picture(), window=window)
+
+
+def test_a_usual_window_fits_a_nearly_black_frame():
+    dark = picture() // 50
+    assert np.abs(restore(dark, window=(0, 255)).astype(int) - dark).max() <= 3

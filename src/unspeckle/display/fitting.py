@@ -24,7 +24,7 @@ from unspeckle.display.levels import (
     textured_lattice,
     trimmed,
 )
-from unspeckle.display.polarity import reversed_share
+from unspeckle.display.polarity import reversal_logit
 from unspeckle.display.scales import WHITES, Window, fit_window, measured, nominal_padding
 
 Grain = Annotated[float, Range(1, MAX_GRAIN)]
@@ -36,6 +36,8 @@ _MOST_FRAMES, _MOST_PIXELS = 8, 2**24
 _CEILING = 1.9
 # Shares of the tissue that lie below black. On a linear scale nothing has clipped speckle's nulls.
 _UNDER_BLACK, _UNDER_BLACK_IF_LINEAR = 0.001, 0.015
+# Logits between which the reversed reading takes over. Nearly all scans are white on black.
+_DOUBT, _SURELY_AS_STORED = (0.75, 2.5), -2.5
 # The least and the most of a stated window that the scan's own range may be.
 _FILLING = (0.03, 30)
 
@@ -128,11 +130,16 @@ def calibrate(scan: Scan, form: Form = "nominal", stated: Overrides | None = Non
     found, views = _standard(scan, sample, nominal, stated)
     if window or stated.polarity or scan.scale != "display" or not found.box:
         return found
-    # Where the evidence is mixed, both readings are restored and blended, so that nothing jumps.
-    share = reversed_share(*_tissue_of(views, found.box), found.grain)
+    logit = reversal_logit(*_tissue_of(views, found.box), found.grain)
+    if logit is None or logit < _SURELY_AS_STORED:
+        return found
+    # The wrong polarity also spoils the tissue mask, so each reading gives its own evidence.
+    other, views = _standard(scan, sample, replace(nominal, window=usual.reversed()), stated)
+    back = other.box and reversal_logit(*_tissue_of(views, other.box), other.grain)
+    # Where it is mixed, both readings are restored and blended, so that nothing jumps.
+    share = float(np.interp(logit if back is None else (logit - back) / 2, _DOUBT, (0, 1)))
     if not share:
         return found
-    other, _ = _standard(scan, sample, replace(nominal, window=usual.reversed()), stated)
     if share == 1:
         return other
     likelier, rival = (other, found) if share > 0.5 else (found, other)
@@ -168,7 +175,10 @@ def _check_fit(window: Window, lattice: np.ndarray) -> None:
         return
     ends = np.quantile(values, [0.005, 0.995])
     low, high = sorted(window.heights(ends))
-    if high < 0 or low > 1 or not _FILLING[0] < high - low < _FILLING[1]:
+    # A nearly black frame fills little of its window, which is still right if of a usual size.
+    usual = next((white for white in WHITES if white >= ends[1]), 0)
+    least = 0 if abs(window.high - window.low) <= 2 * usual else _FILLING[0]
+    if high < 0 or low > 1 or not least <= high - low < _FILLING[1]:
         raise InputError(
             f"window {window.low:g} to {window.high:g} does not fit values of {ends[0]:.4g} to "
             f"{ends[1]:.4g}; give it in the stored units, or leave it (--window) out."

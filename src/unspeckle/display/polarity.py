@@ -17,24 +17,22 @@ ODD_CUES = 9
 """The first cues change sign when a picture is reversed, and the rest stay as they are."""
 
 _PATCHES, _SIDE = 9, 14
-# Logits between which the reversed reading takes over. Nearly all scans are white on black.
-_DOUBT = (1.0, 3.0)
 
 
-def reversed_share(
+def reversal_logit(
     pictures: Sequence[np.ndarray], tissue: Sequence[np.ndarray], grain: tuple[float, float]
-) -> float:
-    """0 if frames of one recording are white on black, 1 if black on white, and between in doubt.
+) -> float | None:
+    """The log odds that frames of one recording are black on white; None if too small to tell.
 
     ``pictures`` and ``tissue`` are (depth, lateral), and ``grain`` is from ``measure_grain``.
     """
     found = cues(pictures, tissue, grain)
     if found is None:
-        return 0.0
+        return None
     first, bias, last = _weights()
     opposite = np.r_[-found[:ODD_CUES], found[ODD_CUES:]]
     ours, theirs = np.maximum(np.array([found, opposite]) @ first + bias, 0) @ last
-    return float(np.interp(ours - theirs, _DOUBT, (0, 1)))
+    return float(ours - theirs)
 
 
 @cache
