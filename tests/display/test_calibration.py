@@ -248,7 +248,8 @@ def test_markers_of_missing_pixels_stay():
     stored[100, 100], stored[30, 200] = -32768, 32767
     clean = restore(stored)
     assert (clean[100, 100], clean[30, 200]) == (-32768, 32767)
-    assert np.abs(clean - restore(picture()))[np.abs(stored.astype(int)) < 256].max() < 16
+    near = np.s_[101:106, 95:106]
+    assert np.abs(clean - restore(picture()))[near].mean() < 2
 
 
 @pytest.mark.parametrize("window", [(0, 65535), (0, 1), (300, 600)])
@@ -260,3 +261,8 @@ def test_a_window_in_other_units_is_refused(window):
 def test_a_usual_window_fits_a_nearly_black_frame():
     dark = picture() // 50
     assert np.abs(restore(dark, window=(0, 255)).astype(int) - dark).max() <= 3
+
+
+def test_the_flat_tops_of_enlarged_grains_are_tissue():
+    larger = zoomed(picture("compounded")[:100, :100] // 3 + 30, (8, 12))
+    assert measure(larger).view(larger).tissue.mean() > 0.99

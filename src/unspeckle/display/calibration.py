@@ -9,7 +9,7 @@ from unspeckle.core.scan import is_grey, without_alpha
 from unspeckle.display.colour import ColourMap, to_grey
 from unspeckle.display.graphics import BLACK, find_graphics
 from unspeckle.display.levels import Box, textured_lattice, trimmed
-from unspeckle.display.morphology import filled, flat_areas
+from unspeckle.display.morphology import filled, flat_areas, sliding, window_union
 from unspeckle.display.scales import BYTES, Window, as_bytes, measured
 
 Form = Literal["nominal", "standard"]
@@ -21,6 +21,8 @@ Form = Literal["nominal", "standard"]
 """
 
 STANDARD_BRIGHT = 0.75
+COARSE_GRAIN = 3.0
+"""Pixels from which a frame's view depends on its grain."""
 NULL_SLOPE = 10.0
 """A pixel under black is moved fully to its result if that is at least 1 / NULL_SLOPE."""
 # Pixels this far outside the window mark missing data, and are no echoes.
@@ -171,6 +173,8 @@ class Calibration:
             levels = grey if grey.dtype == np.uint8 and self.window == BYTES else as_bytes(shown)
             ink, screen = find_graphics(levels, screen, coloured)
             hidden |= ink
+            if max(self.grain) > COARSE_GRAIN:
+                screen = _without_holes(screen, self.grain) | (screen & (levels == 0))
             # Black beside tissue may be fluid, whose edge is real. Anything brighter would glow.
             hidden |= screen & (levels > BLACK)
         return filled(shown, hidden), ~(screen | hidden)
@@ -195,6 +199,12 @@ class Calibration:
             moved = _moved(plane, step if strength == 1 else step * strength)
             np.copyto(plane, moved, where=tissue)
         return painted
+
+
+def _without_holes(screen: np.ndarray, grain: tuple[float, float]) -> np.ndarray:
+    """Less its parts of under three grains. In an enlarged scan, the top of a grain is flat too."""
+    rows, columns = (min(round(3 * g), size) for g, size in zip(grain, screen.shape, strict=True))
+    return window_union(sliding(screen, np.minimum, rows, columns), rows, columns)
 
 
 def _joined(candidates: np.ndarray, seeds: np.ndarray) -> np.ndarray:

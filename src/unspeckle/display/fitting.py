@@ -11,7 +11,7 @@ from unspeckle.core.errors import InputError
 from unspeckle.core.scan import Polarity, Scan, checked_frames
 from unspeckle.core.settings import Range
 from unspeckle.core.stream import Stream
-from unspeckle.display.calibration import STANDARD_BRIGHT, Calibration, Form, View
+from unspeckle.display.calibration import COARSE_GRAIN, STANDARD_BRIGHT, Calibration, Form, View
 from unspeckle.display.colour import fit_colours, to_grey
 from unspeckle.display.grain import MAX_GRAIN, measure_grain, within_aspect
 from unspeckle.display.levels import (
@@ -192,13 +192,12 @@ def _standard(
     found = _with_levels(sample, replace(nominal, form="standard"), stated)
     views = [found.view(frame) for frame in sample]
     box = bounding_box(reduce(np.logical_or, (view.tissue for view in views)))
-    found = replace(found, box=box, only_view=views[0] if len(scan.frames) == 1 else None)
-    if stated.grain or not found.box:
-        return replace(found, grain=stated.grain or found.grain), views
-    grain = measure_grain(*_tissue_of(views, found.box), found.gain)
-    if scan.spacing:
-        grain = within_aspect(grain, scan.spacing, scan.modality)
-    return replace(found, grain=tuple(grain.tolist())), views
+    grain = np.array(stated.grain or found.grain, float)
+    if box and not stated.grain:
+        grain = measure_grain(*_tissue_of(views, box), found.gain)
+        grain = within_aspect(grain, scan.spacing, scan.modality) if scan.spacing else grain
+    only_view = views[0] if len(scan.frames) == 1 and grain.max() <= COARSE_GRAIN else None
+    return replace(found, box=box, grain=tuple(grain.tolist()), only_view=only_view), views
 
 
 def _with_levels(

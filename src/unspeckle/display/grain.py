@@ -12,7 +12,7 @@ from unspeckle.display.morphology import block_reduce
 
 MAX_GRAIN = 32.0
 
-_SAMPLES = 16_000
+_SAMPLES, _FEWEST_LINES = 16_000, 48
 _LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 # Detail is negligible under a floor, which rounding and compression stay below, plus a share of
 # the detail that is twice as coarse. Raw speckle's nulls are sharper than any anatomy, so the share
@@ -43,7 +43,7 @@ def measure_grain(
     -------
     (2,) float
         Pixels along (depth, lateral). It is 1 if every pixel holds detail of its own, and it
-        grows in proportion when the picture is enlarged.
+        grows nearly in proportion when the picture is enlarged.
     """
     depth = _along_rows([picture.T for picture in pictures], [mask.T for mask in tissue], gain)
     grain = np.array([depth, _along_rows(pictures, tissue, gain)])
@@ -70,7 +70,7 @@ def _along_rows(pictures: Sequence[np.ndarray], tissue: Sequence[np.ndarray], ga
     count, length = pictures[0].shape
     if length < 16:
         return 1.0
-    wanted = max(_SAMPLES // (length * len(pictures)), 8)
+    wanted = max(_SAMPLES // length, _FEWEST_LINES) // len(pictures) + 1
     rows = evenly(count, wanted + 2)[1:-1] if count > wanted else np.arange(count)
     # With places along the first axis, each shifted copy is one block of memory.
     lines, inside = (
@@ -105,7 +105,8 @@ def _along_rows(pictures: Sequence[np.ndarray], tissue: Sequence[np.ndarray], ga
     # The span of scales that hold no detail. Unlike the first that does, it cannot jump.
     scales = np.arange(0, np.log(lags[-1]), 0.002)
     empty = 0.002 * np.count_nonzero(np.interp(scales, np.log(lags), excesses) < 0)
-    return float(repeats * np.exp(empty))
+    # Shrinking too far loses detail and shrinking too little does not, so coarse grains get leeway.
+    return float(repeats * np.exp(0.93 * empty))
 
 
 def _repeated(lines: np.ndarray, inside: np.ndarray) -> np.ndarray:
