@@ -130,6 +130,18 @@ def test_faint_spots_in_smooth_speckle_survive(deviations):
     assert 0.85 < left[spots > 0].sum() / (marked - noisy)[spots > 0].sum() < 1.15
 
 
+@pytest.mark.parametrize("modality", SCANNERS)
+def test_a_picture_with_no_speckle_is_usually_left_as_it_is(modality):
+    """Not always: anatomy that is dense and random is what enlarged speckle looks like."""
+    changes = []
+    for seed in range(8):
+        rng = np.random.default_rng([79, seed])
+        made = simulate(rng, modality=modality, shape=(192, 192), scanner=SCANNERS[modality])
+        clean = as_bytes(made.clean)
+        changes.append(np.std(restore(clean, modality=modality) - clean.astype(float)))
+    assert np.median(changes) < 0.5 and np.mean(changes) < 1.5
+
+
 def test_text_on_an_enlarged_scan_stays_sharp():
     picture = Image.fromarray(resized(scene("us", 0, COMPOUNDED)[0], (624, 720)))
     plain = np.array(picture)

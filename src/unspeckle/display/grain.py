@@ -19,6 +19,10 @@ _LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 # is larger where that detail is as strong as only raw speckle's is.
 _FLOOR = 0.9 / 255
 _STRENGTHS, _SHARES = (10 / 255, 28 / 255), (0.2, 0.38)
+# Sparsities, by pixel and by region, over which speckle and its nulls give way to a few edges.
+_SPARSE = ((1.64, 1.8), (1.24, 1.34))
+# No scan is fewer grains across. A picture that seems to be holds anatomy, and no speckle.
+_FEWEST_GRAINS = 72
 # What `detail` would read on white noise of unit deviation, if it were not divided by this.
 _WHITE = 5.65
 # The most that a resolution cell is wider than deep, or the reverse.
@@ -45,8 +49,11 @@ def measure_grain(
         Pixels along (depth, lateral). It is 1 if every pixel holds detail of its own, and it
         grows nearly in proportion when the picture is enlarged.
     """
-    depth = _along_rows([picture.T for picture in pictures], [mask.T for mask in tissue], gain)
-    grain = np.array([depth, _along_rows(pictures, tissue, gain)])
+    down = _along_rows([picture.T for picture in pictures], [mask.T for mask in tissue], gain)
+    repeats, spans, *sparsities = np.transpose([down, _along_rows(pictures, tissue, gain)])
+    # A picture whose detail is a few edges has no speckle, and shrinking would make it look so.
+    speckled = min(np.interp(s.max(), r, (1, 0)) for s, r in zip(sparsities, _SPARSE, strict=True))
+    grain = repeats * spans**speckled
     # Lines that were not scan-converted make a picture, and its anatomy, far longer one way.
     sizes = pictures[0].shape / grain
     if (excess := sizes.max() / sizes.min() / _ASPECTS["us"]) > 1 and sizes.min() >= 32:
@@ -66,10 +73,13 @@ def _anatomy_length(picture: np.ndarray, axis: int) -> float:
     return 4 * max(float(np.interp(-0.5, -falling, np.arange(len(lines)))), 0.5)
 
 
-def _along_rows(pictures: Sequence[np.ndarray], tissue: Sequence[np.ndarray], gain: float) -> float:
+def _along_rows(
+    pictures: Sequence[np.ndarray], tissue: Sequence[np.ndarray], gain: float
+) -> tuple[float, float, float, float]:
+    """Repeats of each pixel, the grain without them, and detail's sparsity by pixel and region."""
     count, length = pictures[0].shape
     if length < 16:
-        return 1.0
+        return 1, 1, 0, 0
     wanted = max(_SAMPLES // length, _FEWEST_LINES) // len(pictures) + 1
     rows = evenly(count, wanted + 2)[1:-1] if count > wanted else np.arange(count)
     # With places along the first axis, each shifted copy is one block of memory.
@@ -84,13 +94,15 @@ def _along_rows(pictures: Sequence[np.ndarray], tissue: Sequence[np.ndarray], ga
     lines, weights = lines[fresh], weights[fresh]
 
     @cache
+    def differences(lag: int) -> tuple[np.ndarray, np.ndarray]:
+        """The sizes of fourth differences, and their weights."""
+        fourth = 6 * lines[2 * lag : -2 * lag] + lines[: -4 * lag] + lines[4 * lag :]
+        fourth -= 4 * (lines[lag : -3 * lag] + lines[3 * lag : -lag])
+        return np.abs(fourth), np.minimum(weights[: -4 * lag], weights[4 * lag :])
+
+    @cache
     def detail(lag: int) -> float:
-        """The size of fourth differences. As a mean of roots, it is blind to text and edges."""
-        weight = np.minimum(weights[: -4 * lag], weights[4 * lag :])
-        differences = 6 * lines[2 * lag : -2 * lag] + lines[: -4 * lag] + lines[4 * lag :]
-        differences -= 4 * (lines[lag : -3 * lag] + lines[3 * lag : -lag])
-        roots = np.sqrt(np.abs(differences))
-        return float((roots * weight).sum() / (weight.sum() + 1e-9)) ** 2 / _WHITE
+        return _root_mean(*differences(lag)) / _WHITE
 
     lags, excesses = [], []
     for lag in (lag for lag in _LAGS if 16 * lag <= len(lines)):
@@ -101,12 +113,30 @@ def _along_rows(pictures: Sequence[np.ndarray], tissue: Sequence[np.ndarray], ga
         if excesses[-1] > 0.35:
             break
     if not lags:
-        return 1.0
+        return 1, 1, 0, 0
     # The span of scales that hold no detail. Unlike the first that does, it cannot jump.
     scales = np.arange(0, np.log(lags[-1]), 0.002)
     empty = 0.002 * np.count_nonzero(np.interp(scales, np.log(lags), excesses) < 0)
     # Shrinking too far loses detail and shrinking too little does not, so coarse grains get leeway.
-    return float(repeats * np.exp(0.93 * empty))
+    span = float(np.exp(0.93 * empty))
+    lag = next(lag for lag in lags if lag >= min(span, lags[-1]))
+    span = min(span, max(len(lines) / _FEWEST_GRAINS, 1))
+    if lag == 1:
+        return repeats, span, 0, 0
+    sizes, weight = differences(lag)
+    starts = np.arange(0, len(sizes), 6 * lag)
+    sums, totals = (np.add.reduceat(each, starts) for each in (sizes * weight, weight))
+    return repeats, span, _sparsity(sizes, weight), _sparsity(sums / (totals + 1e-9), totals)
+
+
+def _root_mean(sizes: np.ndarray, weights: np.ndarray) -> float:
+    """The square of the mean root, which is blind to a few large values, as at text and edges."""
+    return float((np.sqrt(sizes) * weights).sum() / (weights.sum() + 1e-9)) ** 2
+
+
+def _sparsity(sizes: np.ndarray, weights: np.ndarray) -> float:
+    """1 if all sizes are alike, and more if a few stand out."""
+    return float((sizes * weights).sum() / (weights.sum() * _root_mean(sizes, weights) + 1e-12))
 
 
 def _repeated(lines: np.ndarray, inside: np.ndarray) -> np.ndarray:
