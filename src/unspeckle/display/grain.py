@@ -60,7 +60,8 @@ def measure_grain(
         long = int(sizes.argmax())
         lengths = [_anatomy_length(pictures[0], axis) / grain[axis] for axis in (long, 1 - long)]
         grain[long] *= np.clip(lengths[0] / lengths[1], 1, excess)
-    return np.minimum(grain, MAX_GRAIN)
+    # Slight shrinking would cost more time than it saves, so it is phased in.
+    return np.minimum(grain, np.clip(1 + 3 * (grain - 1.15), 1, MAX_GRAIN))
 
 
 def _anatomy_length(picture: np.ndarray, axis: int) -> float:

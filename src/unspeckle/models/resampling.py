@@ -5,13 +5,12 @@ Pictures are (frames, 1, depth, lateral) float32.
 """
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 import onnx
 from onnx import numpy_helper, parser
 
-from unspeckle.core.threads import thread_count
 from unspeckle.models.session import Session, open_session
 
 _CUBIC = 'mode = "cubic", antialias = 1'
@@ -111,7 +110,7 @@ def to_standard(shown: np.ndarray, gain: float, grain: tuple[float, float]) -> n
     if grain == (1, 1):
         return shown * np.float32(gain)
     inputs = {"shown": np.ascontiguousarray(shown[:, None]), **settings(gain, grain)}
-    return _session("standard", thread_count()).run(None, inputs)[0][:, 0]
+    return _session("standard").run(None, inputs)[0][:, 0]
 
 
 def through_standard(
@@ -129,15 +128,15 @@ def through_standard(
     pictures = {"shown": shown, "standard": standard, "result": result}
     inputs = {name: np.ascontiguousarray(each[:, None]) for name, each in pictures.items()}
     inputs["gain"] = np.array(gain, np.float32)
-    return _session("enlarged", thread_count()).run(None, inputs)[0][:, 0]
-
-
-@lru_cache(maxsize=8)
-def _session(output: str, threads: int) -> Session:
-    return open_session(_model(output), "cpu")
+    return _session("enlarged").run(None, inputs)[0][:, 0]
 
 
 @cache
+def _session(output: str) -> Session:
+    # Threads of its own would spin while idle, and take the cores from the network's.
+    return open_session(_model(output), "cpu", threads=1)
+
+
 def _model(output: str) -> bytes:
     picture = "float[?, 1, ?, ?]"
     inputs, nodes = {

@@ -28,11 +28,14 @@ Session = onnxruntime.InferenceSession
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
-def open_session(content: bytes, device: Device = "auto") -> onnxruntime.InferenceSession:
+def open_session(
+    content: bytes, device: Device = "auto", threads: int | None = None
+) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # failures reach the caller as exceptions
-    if thread_count() != os.cpu_count():  # it would start a thread for every core of the machine
-        options.intra_op_num_threads = thread_count()
+    threads = threads or thread_count()
+    if threads != os.cpu_count():  # it would start a thread for every core of the machine
+        options.intra_op_num_threads = threads
     providers = [_CPU]
     if device != "cpu" and _CUDA in onnxruntime.get_available_providers():
         providers.insert(0, _CUDA)
