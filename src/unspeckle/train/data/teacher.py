@@ -17,7 +17,7 @@ _ALIGNED_KEPT = (0.3, 1.0, 1.0, 1.0)
 # Each of these runs from where a structure starts to be kept to where it is kept whole.
 _ENERGY = (2.0, 12.0)  # of one band, over the usual
 _DEVIATIONS = (2.7, 4.6)  # of a spot, over the texture around it
-_SLOPES = (4.0, 11.0)  # of fibres and edges, in grey levels a pixel
+_SLOPES = (4.0, 9.5)  # of fibres and edges, in grey levels a pixel
 _SURROUND = 14.0
 _ROUNDING = 0.7 / 255
 
