@@ -241,5 +241,7 @@ def _with_levels(
     if not window.logarithmic and min(low, high) >= 0 and max(low, high) <= WHITES[-1]:
         limit = next(each for each in WHITES if each * (1 + 1e-6) >= high) if high > low else 0
         ceiling = min(ceiling, (limit - low) / window.span * (1 - 1e-6))
-    found = replace(start, window=window, gain=gain, padding=padding, ceiling=ceiling)
-    return replace(found, surround=find_surround(greys[0], lattices[0]))
+    surround = find_surround(greys[0], lattices[0])
+    return replace(
+        start, window=window, gain=gain, padding=padding, surround=surround, ceiling=ceiling
+    )

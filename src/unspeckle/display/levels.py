@@ -78,8 +78,7 @@ def find_padding(
     for grey, lattice in zip(greys, lattices, strict=True):
         if grey.min() >= low - margin and grey.max() <= high + margin:
             continue
-        rows, columns = map(_spaced, grey.shape)
-        flat = grey[rows].take(columns, 1)[np.isnan(lattice)].astype(float)
+        flat = _flat_values(grey, lattice).astype(float)
         outside = flat[(flat < low - margin) | (flat > high + margin)]
         distinct, counts = np.unique(outside, return_counts=True)
         found |= set(distinct[counts >= max(outside.size / 8, lattice.size / 200)].tolist())
@@ -111,13 +110,18 @@ def measure_levels(lattices: Sequence[np.ndarray], under: float) -> tuple[float,
 
 def find_surround(grey: np.ndarray, lattice: np.ndarray) -> float | None:
     """The value that surrounds the scan, if the tissue seldom has it. Zero may be fluid."""
-    rows, columns = map(_spaced, grey.shape)
-    flat = grey[rows].take(columns, 1)[np.isnan(lattice)]
+    flat = _flat_values(grey, lattice)
     if flat.size < 0.03 * lattice.size:
         return None
     value = float(np.sort(flat)[flat.size // 2])
     usual = np.count_nonzero(flat == value) > 0.3 * flat.size
     return value if value and usual and np.mean(lattice == value) < 0.002 else None
+
+
+def _flat_values(grey: np.ndarray, lattice: np.ndarray) -> np.ndarray:
+    """The pixels of a frame that its ``textured_lattice`` left out."""
+    rows, columns = map(_spaced, grey.shape)
+    return grey[rows].take(columns, 1)[np.isnan(lattice)]
 
 
 def _sorted(lattices: Sequence[np.ndarray]) -> np.ndarray:
